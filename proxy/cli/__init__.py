@@ -1,0 +1,38 @@
+"""The `sidelight` command. Each subcommand is the `command` of a module here, imported only when it is asked for."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from proxy import __version__
+from proxy.config.errors import ConfigError
+
+_COMMANDS = ("serve", "run", "search", "config", "doctor", "secrets", "searxng", "approvals", "usage")
+
+config_option = click.option(
+    "--config",
+    "config_path",
+    metavar="FILE",
+    help="The config file. Default: SIDELIGHT_CONFIG, else config.json in the home folder.",
+)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"proxy.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ConfigError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="sidelight")
+def main() -> None:
+    """Give any model web search: point your agent's base URL at Sidelight."""

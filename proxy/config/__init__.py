@@ -1,0 +1,1 @@
+"""Configuration: its schema, its file and its secrets."""

@@ -1,0 +1,61 @@
+"""From the bytes of config.json to a checked snapshot, with errors that name the key and its nearest spelling."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from proxy.config.errors import ConfigError
+from proxy.config.schema import Config, KeyProblem, suggestion
+from proxy.config.secrets import Secrets
+from proxy.jsonio import Json
+
+
+def read_document(content: bytes) -> Json:
+    try:
+        document = json.loads(content, object_pairs_hook=_refuse_repeats)
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"not valid JSON: {error}") from None
+    if not isinstance(document, dict):
+        raise ConfigError("should hold a JSON object")
+    return document
+
+
+def build_config(document: Json, secrets: Secrets | Mapping[str, str] | None = None) -> Config:
+    try:
+        return Config.model_validate(document, context={"secrets": secrets or {}})
+    except ValidationError as error:
+        problems = dict(map(_describe, error.errors(include_input=False)))
+        raise ConfigError("\n".join(f"{path}: {text}" for path, text in problems.items()), problems) from None
+
+
+def _refuse_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    document: Json = {}
+    for key, value in pairs:
+        if key in document:
+            raise ConfigError(f"the key {key!r} appears twice in one object; keep one")
+        document[key] = value
+    return document
+
+
+def _describe(error: ErrorDetails) -> tuple[str, str]:
+    location = error["loc"]
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+    cause = error.get("ctx", {}).get("error")
+    if isinstance(cause, KeyProblem):
+        return f"{path}.{cause.key}", str(cause)
+    if error["type"] == "extra_forbidden":
+        return path, f"unknown key; {suggestion(str(location[-1]), _keys_at(location[:-1]))}"
+    if error["type"] == "model_type":
+        return path, "should be an object"
+    return path, str(cause) if cause else error["msg"].removeprefix("Input ")
+
+
+def _keys_at(location: tuple[int | str, ...]) -> list[str]:
+    section: Any = Config
+    for part in location:
+        is_section = isinstance(section, type) and issubclass(section, BaseModel)
+        section = section.model_fields[part].annotation if is_section else get_args(section)[-1]
+    return list(section.model_fields)
