@@ -1,0 +1,1 @@
+"""Reads web pages: a guarded download in the server process, then extraction and passage selection in workers."""
