@@ -1,0 +1,1 @@
+"""The Admin UI: a JSON API, and the static page that drives it."""
