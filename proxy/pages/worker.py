@@ -1,0 +1,85 @@
+"""A worker process: takes jobs on standard input and answers on standard output, until the server is gone."""
+
+import ctypes
+import faulthandler
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from importlib import import_module
+from typing import BinaryIO
+
+from proxy.pages.jobs import REPLY_SIZE, REQUEST_SIZES, Body, Job, Model, Reply
+from proxy.pages.problems import Unreadable
+
+_NICENESS = 5
+_PR_SET_PDEATHSIG = 1
+_BELOW_NORMAL_PRIORITY_CLASS = 0x4000
+# The server ends a worker that overruns. This later limit is for when the server is no longer there to do it.
+_OVERRUN_S = 5
+
+
+def main() -> None:
+    # Ctrl-C reaches the whole process group, and the server needs its workers while it drains.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    # Whatever a library prints must not land among the replies.
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    import_module("proxy.pages.extract")
+    _give_way_to_the_server()
+    # Half a second of imports that most pages do without, so the first job does not wait for them.
+    threading.Thread(target=import_module, args=("trafilatura",), daemon=True).start()
+    try:
+        _serve(sys.stdin.buffer, replies)
+    except BrokenPipeError:
+        pass
+    os._exit(0)  # Without waiting for a model's download.
+
+
+def _give_way_to_the_server() -> None:
+    if sys.platform == "win32":
+        kernel = ctypes.windll.kernel32
+        kernel.SetPriorityClass(ctypes.c_void_p(kernel.GetCurrentProcess()), _BELOW_NORMAL_PRIORITY_CLASS)
+    else:
+        os.nice(_NICENESS)
+
+
+def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
+    _send(Reply(), replies)
+    while sizes := requests.read(REQUEST_SIZES.size):
+        job_size, body_size = REQUEST_SIZES.unpack(sizes)
+        job, seconds = pickle.loads(requests.read(job_size))
+        deadline = time.monotonic() + seconds
+        # This watchdog is a C thread, so it fires even while a parser holds the interpreter's lock.
+        faulthandler.dump_traceback_later(max(seconds, 0) + _OVERRUN_S, exit=True)
+        _send(answer(job, requests.read(body_size), deadline), replies)
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _send(reply: Reply, replies: BinaryIO) -> None:
+    message = pickle.dumps(reply)
+    replies.write(REPLY_SIZE.pack(len(message)) + message)
+    replies.flush()
+
+
+def answer(job: Job, body: bytes, deadline: float) -> Reply:
+    from proxy.pages.extract import extract
+    from proxy.pages.passages import select
+
+    try:
+        if isinstance(job.source, Model):
+            return Reply()
+        document = extract(body, job.source.content_type, job.source.url) if isinstance(job.source, Body) else None
+        text = document.text if document else str(job.source)
+        s = job.selection
+        return Reply(document, select(text, s.query, s.chars, s.max_passages) if s else ())
+    except Unreadable as problem:
+        return Reply(problem=problem)
+
+
+if __name__ == "__main__":
+    main()
