@@ -1,4 +1,4 @@
-"""What every store offers. No method blocks the event loop, and each fails promptly with StoreError, never by hanging."""
+"""What every store offers. No method blocks the event loop or hangs: each fails promptly with StoreError."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -44,6 +44,8 @@ class Total:
 class Store(Protocol):
     shared: bool
     """Whether other replicas use it too, so that the search cache is worth keeping there."""
+    location: str
+    """Its path or address, with no password."""
 
     async def get(self, keys: Sequence[str]) -> dict[str, bytes]:
         """The records that exist and have not expired."""
@@ -53,6 +55,9 @@ class Store(Protocol):
 
     def record(self, entry: Entry) -> None:
         """Queues a ledger row, to be written in a batch within moments. Never raises; the queue is bounded."""
+
+    async def flush(self) -> None:
+        """Writes the queued rows now."""
 
     async def recent(self, kinds: Sequence[str], limit: int) -> list[Entry]:
         """Newest first, queued rows included."""
