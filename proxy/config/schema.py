@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from proxy.config.custom import problems
 from proxy.config.fields import (
     AnyCase,
     BaseUrl,
@@ -186,6 +187,20 @@ class CustomProvider(ProviderPolicy):
     """Where the reply has its results: JSONPath or a dotted path."""
     fieldMap: FieldMap = Field(default_factory=FieldMap)
     """Where each result has its fields."""
+
+    @property
+    def templates(self) -> dict[str, Any]:
+        """The keys that may hold placeholders."""
+        headers = {name: header.value or "" for name, header in self.headers.items()}
+        return {"endpoint": self.endpoint, "headers": headers, "params": self.params, "body": self.body}
+
+    @model_validator(mode="after")
+    def _can_be_called(self) -> Self:
+        headers = {"authHeader": self.authHeader} | {f"headers.{name}": name for name in self.headers}
+        paths = {"resultsJSONPath": self.resultsJSONPath} | {f"fieldMap.{k}": path for k, path in self.fieldMap if path}
+        for key, complaint in problems(self.method, self.templates, headers, paths):
+            raise KeyProblem(key, complaint)
+        return self
 
 
 class Pages(Section):

@@ -1,0 +1,1 @@
+"""Search: policy, then the cache, then the provider chain, then pages."""
