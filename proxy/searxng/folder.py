@@ -5,6 +5,9 @@ one left from before a reboot could be anybody's.
 """
 
 import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,12 +18,22 @@ from proxy.config.home import write_atomically
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
+STOPS_WITHIN_S = 60
+
 _VERSION = 1
 _TAIL_BYTES = 1500
 
 
 class SearxngError(ConfigError):
     """The managed SearXNG cannot be started or stopped. The message says what to do."""
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SearxngError(f"cannot manage SearXNG: {error}") from None
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +67,18 @@ class Folder:
                 return False
         except TimeoutError:
             return True
+
+    def stop_supervisor(self) -> bool:
+        """Waits until it has gone, and says whether there was one."""
+        deadline = time.monotonic() + STOPS_WITHIN_S
+        was_running = False
+        with explained():
+            while self.is_supervised():
+                if time.monotonic() > deadline:
+                    raise SearxngError(f"SearXNG did not stop within {STOPS_WITHIN_S} s; see {self.log}")
+                self.stop_request.touch()
+                was_running = True
+        return was_running
 
     def write_state(self, state: State) -> None:
         write_atomically(self._state, json.dumps({"version": _VERSION, **asdict(state)}).encode())

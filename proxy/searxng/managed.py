@@ -9,8 +9,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, dataclass
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
@@ -20,7 +20,7 @@ import proxy
 from proxy import jsonio
 from proxy.config.file import ConfigFile
 from proxy.config.hosts import http_url
-from proxy.searxng.folder import Folder, SearxngError, State
+from proxy.searxng.folder import STOPS_WITHIN_S, Folder, SearxngError, State, explained
 from proxy.searxng.launch import choose_launch, inherited_environment
 from proxy.searxng.provider import record_provider
 from proxy.searxng.settings import write_settings
@@ -32,7 +32,6 @@ log = logging.getLogger("sidelight")
 
 _HOST = "127.0.0.1"
 _POLL_S = 0.1
-_STOPS_WITHIN_S = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +45,7 @@ class Status:
 async def start(file: ConfigFile) -> Status:
     """Returns once it answers JSON and the config names it. It runs on after this process, unless this fails."""
     folder = Folder(file.home)
-    with _explained():
+    with explained():
         before = folder.last_state()
         supervisor = _Supervisor(file)
         try:
@@ -64,19 +63,13 @@ async def start(file: ConfigFile) -> Status:
 
 async def stop(file: ConfigFile) -> Status:
     """The provider stays in the config, so that queries do not move to hosts that the operator never chose."""
-    folder = Folder(file.home)
-    deadline = time.monotonic() + _STOPS_WITHIN_S
-    with _explained():
-        while await asyncio.to_thread(folder.is_supervised):
-            if time.monotonic() > deadline:
-                raise SearxngError(f"SearXNG did not stop within {_STOPS_WITHIN_S} s; see {folder.log}")
-            folder.stop_request.touch()
+    await asyncio.to_thread(Folder(file.home).stop_supervisor)
     return await status(file)
 
 
 async def status(file: ConfigFile) -> Status:
     folder = Folder(file.home)
-    with _explained():
+    with explained():
         state = await asyncio.to_thread(folder.is_supervised) and folder.last_state()
     if not state:
         return Status(False, http_url(_HOST, file.current.searxng.port), "stopped")
@@ -100,7 +93,7 @@ async def autostarted(file: ConfigFile) -> AsyncIterator[None]:
 
     async def bring_up() -> None:
         try:
-            with _explained():
+            with explained():
                 log.info("SearXNG answers on %s", http_url(_HOST, (await supervisor.bring_up()).port))
         except SearxngError as error:
             log.warning("searxng.autostart: %s", error)
@@ -153,7 +146,7 @@ class _Supervisor:
         else:
             self._process.terminate()
         with suppress(subprocess.TimeoutExpired):
-            await asyncio.to_thread(self._process.wait, _STOPS_WITHIN_S)
+            await asyncio.to_thread(self._process.wait, STOPS_WITHIN_S)
 
     def _spawn(self, launch: Launch) -> None:
         flags = 0
@@ -224,11 +217,3 @@ def _is_taken(port: int) -> bool:
 
 def _how_to_turn_json_on(folder: Folder) -> str:
     return f"SearXNG refuses JSON: add json to search.formats in {folder.settings}, and keep server.limiter false"
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SearxngError(f"cannot manage SearXNG: {error}") from None

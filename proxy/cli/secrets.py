@@ -1,0 +1,73 @@
+"""`sidelight secrets`. It never loads the config, which may refer to the very secret that is about to be set."""
+
+import sys
+
+import click
+
+from proxy.cli import config_option
+from proxy.cli.options import json_option
+from proxy.cli.output import print_json
+from proxy.cli.terminal import plain
+from proxy.config.home import home_folder
+from proxy.config.secrets import Secrets, check_name
+
+_MAX_INPUT_BYTES = 1 << 20
+
+
+def _without_prefix(_context: click.Context, _parameter: click.Parameter, name: str) -> str:
+    return name.strip().removeprefix("secret:")
+
+
+_name_argument = click.argument("name", callback=_without_prefix)
+
+
+@click.group("secrets")
+@config_option
+def command(config_path: str | None) -> None:
+    """Keep keys encrypted, outside config.json.
+
+    Secrets live in the home folder, whichever config is in use. The config refers to one as "secret:NAME".
+    """
+
+
+@command.command("set", context_settings={"ignore_unknown_options": True})
+@_name_argument
+@click.argument("value", required=False)
+@config_option
+def set_secret(name: str, value: str | None, config_path: str | None) -> None:
+    """Save a secret, or replace it.
+
+    Without VALUE, it is read from a hidden prompt or from standard input. Prefer those: an argument is left in the
+    shell's history.
+    """
+    check_name(name)
+    if value is None and sys.stdin.isatty():
+        value = click.prompt(f"Value of {name}", hide_input=True, err=True)
+    elif value is None or value == "-":
+        value = sys.stdin.buffer.read(_MAX_INPUT_BYTES).decode("utf-8-sig", errors="replace")
+    Secrets(home_folder()).set(name, value)
+    click.echo(f'Saved. Refer to it in config.json as "secret:{name}".')
+
+
+@command.command("list")
+@json_option
+@config_option
+def list_secrets(as_json: bool, config_path: str | None) -> None:
+    """List the names. Values are never shown."""
+    names = Secrets(home_folder()).names()
+    if as_json:
+        print_json(names)
+    elif names:
+        click.echo("\n".join(map(plain, names)))
+    else:
+        click.echo("No secrets yet. Add one with `sidelight secrets set NAME`.", err=True)
+
+
+@command.command("remove")
+@_name_argument
+@config_option
+def remove_secret(name: str, config_path: str | None) -> None:
+    """Delete a secret."""
+    if not Secrets(home_folder()).remove(name):
+        raise click.ClickException(f"there is no secret named {plain(name)}; `sidelight secrets list` shows the names")
+    click.echo(f"Removed {plain(name)}.")
