@@ -67,6 +67,9 @@ class Access:
         return response
 
 
+ACCESS = web.AppKey("access", Access)
+
+
 def _foreign(request: web.Request) -> str | None:
     host = request.headers.get("Host", "").lower()
     try:

@@ -1,18 +1,18 @@
-"""The Admin UI's routes."""
+"""The Admin UI's application."""
 
 from aiohttp import web
 
-from proxy.admin.access import Access, add_security_headers
-from proxy.admin.assets import asset
+from proxy.admin.access import ACCESS, Access, add_security_headers
+from proxy.admin.views import activity, page, searxng, settings, trials
+from proxy.admin.views.exchange import RUNTIME, explain_failures
 from proxy.runtime import Runtime
 
 
 def create_app(runtime: Runtime, token: str) -> web.Application:
-    app = web.Application(middlewares=[Access(token).check])
+    access = Access(token)
+    app = web.Application(middlewares=[access.check, explain_failures])
+    app[ACCESS], app[RUNTIME] = access, runtime
     app.on_response_prepare.append(add_security_headers)
-    app.router.add_get("/", _page)
+    for views in (page, settings, trials, activity, searxng):
+        app.add_routes(views.routes)
     return app
-
-
-async def _page(request: web.Request) -> web.Response:
-    return asset("index.html")

@@ -6,7 +6,7 @@ from pathlib import Path
 from aiohttp import web
 
 _FOLDER = Path(__file__).parent / "static"
-# Not `mimetypes`: on Windows it reads the registry, which often calls scripts text/plain, and browsers then refuse them.
+# Not `mimetypes`: on Windows it reads the registry, which may call scripts text/plain, and browsers refuse those.
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 

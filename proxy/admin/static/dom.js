@@ -1,0 +1,64 @@
+// Building elements and keeping them current. Strings only ever become text nodes, so no text can become markup.
+
+const watchers = new Set();
+
+/** `spec` is a tag with classes, such as "p.muted". Attributes named on… are listeners. */
+export function h(spec, attributes, ...children) {
+  if (attributes?.constructor !== Object) return h(spec, {}, attributes, ...children);
+  const [tag, ...classes] = spec.split(".");
+  const element = document.createElement(tag || "div");
+  if (classes.length) element.className = classes.join(" ");
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
+  }
+  return fill(element, children);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return element;
+}
+
+/** Runs `update` now, and at each refresh for as long as the element is on the page. */
+export function watch(element, update) {
+  watchers.add({ element, update });
+  update(element);
+  return element;
+}
+
+/** Redraws the element's children whenever `select()` gives a different value. */
+export function live(element, select, draw = (value) => value) {
+  let drawn = null;
+  return watch(element, () => {
+    const value = select();
+    const key = JSON.stringify(value);
+    if (key === drawn) return;
+    drawn = key;
+    const focused = element.contains(document.activeElement) && document.activeElement.id;
+    fill(element, draw(value));
+    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  });
+}
+
+export function shownWhen(condition, element) {
+  return watch(element, () => (element.hidden = !condition()));
+}
+
+export function refresh() {
+  for (const watcher of watchers) {
+    if (watcher.element.isConnected) watcher.update(watcher.element);
+    else watchers.delete(watcher);
+  }
+}
+
+/** Our messages and the schema's help mark code with backticks. */
+export function prose(text) {
+  return text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+}
+
+/** A link only if the address is http(s): results come from the open web. */
+export function webLink(address, text = address) {
+  if (!/^https?:\/\//i.test(address)) return h("span", text);
+  return h("a", { href: address, title: address, target: "_blank", rel: "noopener noreferrer" }, text);
+}

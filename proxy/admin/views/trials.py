@@ -1,0 +1,83 @@
+"""The Test buttons. They run on the form as it stands, and save nothing."""
+
+import time
+from dataclasses import asdict
+from typing import Annotated
+
+from aiohttp import web
+from pydantic import Field, StringConstraints
+
+from proxy.admin.draft import Draft
+from proxy.admin.form import without_keys
+from proxy.admin.views.exchange import RUNTIME, FormInput, read, reply
+from proxy.config.schema import Config
+from proxy.context import error_text, search_text
+from proxy.jsonio import Json
+from proxy.search.plan import plan
+from proxy.search.render import render
+from proxy.upstream.client import UpstreamError
+from proxy.upstream.probe import list_models, spoken_dialects
+from proxy.values import Caller, SearchCall
+
+routes = web.RouteTableDef()
+
+
+class SearchTrial(FormInput):
+    query: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    provider: str | None = None
+    """Ask this one alone, in place of the chain."""
+
+
+class UpstreamTrial(FormInput):
+    index: int = Field(ge=0)
+
+
+@routes.post("/api/test/search")
+async def try_search(request: web.Request) -> web.Response:
+    runtime = request.app[RUNTIME]
+    trial = await read(request, SearchTrial)
+    config = Draft(runtime.file, trial.form).config
+    if trial.provider is not None:
+        if trial.provider not in _named_providers(config):
+            return reply({"error": f"{trial.provider!r} is not among the form's providers"}, 400)
+        alone = config.search.model_copy(update={"active": trial.provider, "fallback": []})
+        config = config.model_copy(update={"search": alone})
+    caller = Caller(scope="admin", client="admin", environment_class=config.upstreams[0].environment_class)
+    start = time.perf_counter()
+    outcome = await runtime.searcher.search(config, SearchCall(trial.query), caller, trial=True)
+    sources = render(outcome.results, config.search.template, config.search.max_chars_per_turn)
+    report = {
+        "ms": (time.perf_counter() - start) * 1000,
+        "provider": outcome.provider,
+        "error": outcome.error,
+        "reason": outcome.reason,
+        "attempts": [asdict(attempt) for attempt in outcome.attempts],
+        "results": [
+            {"url": result.url, "title": result.title, "read": bool(result.passages), "note": result.note}
+            for result in outcome.results
+        ],
+        "context": error_text(outcome.error) if outcome.error else search_text(source.text for source in sources),
+    }
+    return reply(without_keys(report, config))
+
+
+@routes.post("/api/test/upstream")
+async def try_upstream(request: web.Request) -> web.Response:
+    runtime = request.app[RUNTIME]
+    trial = await read(request, UpstreamTrial)
+    config = Draft(runtime.file, trial.form).config
+    if trial.index >= len(config.upstreams):
+        return reply({"error": f"the form has no upstream {trial.index}"}, 400)
+    upstream = config.upstreams[trial.index]
+    report: Json = {"models": [], "dialects": [], "error": None}
+    start = time.perf_counter()
+    try:
+        report["models"] = await list_models(runtime.models, upstream)
+        report["dialects"] = await spoken_dialects(runtime.models, upstream)
+    except UpstreamError as error:
+        report["error"] = str(error)
+    return reply(without_keys(report | {"ms": (time.perf_counter() - start) * 1000}, config))
+
+
+def _named_providers(config: Config) -> set[str]:
+    return {*config.search.providers, *(named.id for named in (*plan(config).links, *config.search.custom_providers))}

@@ -1,0 +1,112 @@
+import json
+
+import aiohttp
+import pytest
+from aiohttp import web
+from playwright.async_api import async_playwright, expect
+
+from tests.support.programs import require
+
+QUIET_CHROMIUM = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+class Admin:
+    """The JSON API of a running proxy, signed in as the page would be."""
+
+    def __init__(self, service, client):
+        self.service = service
+        self.file = service.runtime.file
+        self.url = service.admin_url
+        self.link = f"{service.admin_url}/?token={service.admin_token}"
+        self.client = client
+
+    async def sign_in(self):
+        async with self.client.get(self.link) as response:
+            assert response.status == 200
+        self.client.headers["X-CSRF-Token"] = (await self.get("session"))["csrf"]
+        await self.load()
+        return self
+
+    async def call(self, method, path, **body):
+        async with self.client.request(method, f"{self.url}/api/{path}", json=body or None) as response:
+            return response.status, await response.json()
+
+    async def get(self, path):
+        status, reply = await self.call("GET", path)
+        assert status == 200, reply
+        return reply
+
+    async def load(self):
+        saved = await self.get("config")
+        self.form, self.revision = saved["form"], saved["revision"]
+
+    async def save(self, **more):
+        return await self.call("PUT", "config", form=self.form, revision=self.revision, **more)
+
+    async def test_search(self, query="tides", **more):
+        return await self.call("POST", "test/search", form=self.form, query=query, **more)
+
+    @property
+    def on_disk(self):
+        return json.loads(self.file.path.read_bytes())
+
+
+@pytest.fixture(autouse=True)
+async def no_real_vendor(home, serve, monkeypatch):
+    """Should a form lose its base URL, the call to the vendor ends at this loopback proxy."""
+
+    async def refuse(request):
+        return web.Response(status=403)
+
+    monkeypatch.setenv("HTTPS_PROXY", (await serve(refuse)).url)
+
+
+@pytest.fixture
+def admin(sidelight, exits):
+    """Takes what `sidelight` takes."""
+
+    async def start(service=None, **sections):
+        service = service or await sidelight(**sections)
+        client = await exits.enter_async_context(aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)))
+        return await Admin(service, client).sign_in()
+
+    return start
+
+
+@pytest.fixture
+def brave(serve):
+    """Starts a server that answers as Brave does, if it is sent `key`."""
+
+    async def start(key):
+        async def answer(request):
+            if request.headers.get("X-Subscription-Token") != key:
+                return web.json_response({"error": {"code": "SUBSCRIPTION_TOKEN_INVALID"}}, status=422)
+            hit = {"url": "https://example.net/brave", "title": "Spring tides", "description": "Sun and moon align."}
+            return web.json_response({"type": "search", "web": {"results": [hit]}})
+
+        return await serve(answer)
+
+    return start
+
+
+@pytest.fixture
+async def page():
+    """A tab of Chromium. A script error or a breach of the CSP fails the test."""
+    program = require("chromium", "apt-get install chromium")
+    expect.set_options(timeout=30_000)
+    faults = []
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=program, args=QUIET_CHROMIUM)
+        tab = await browser.new_page(permissions=["clipboard-read", "clipboard-write"], reduced_motion="reduce")
+        tab.on("pageerror", lambda error: faults.append(error.stack))
+        tab.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        yield tab
+        await browser.close()
+    assert faults == []

@@ -1,0 +1,63 @@
+import asyncio
+import time
+
+import pytest
+
+from proxy.store.base import StoreError
+from proxy.values import Entry
+from tests.support.waiting import until
+
+
+async def test_searches_show_their_provider_sources_and_cache_hits(admin, http):
+    admin = await admin()
+    for _ in range(2):
+        await http.get(f"{admin.service.url}/search?q=tides&format=json")
+    again, first = await admin.get("searches")
+    assert (first["query"], first["provider"], first["cached"], again["cached"]) == ("tides", "searxng", False, True)
+    assert first["sources"] == ["https://example.com/tides", "https://example.org/moon"]
+    assert (await admin.get("status"))["health"]["searxng"]["outcome"] == "ok"
+
+
+@pytest.mark.parametrize(("period", "bars", "searches"), [("day", 24, 1), ("week", 28, 2), ("month", 30, 3)])
+async def test_usage_keeps_search_and_inference_apart(admin, period, bars, searches):
+    admin, now = await admin(search={"budget_usd_per_day": 2}), time.time()
+    record = admin.service.runtime.record
+    for days_ago in (0, 3, 20):
+        record(Entry(now - days_ago * 86_400, "search", provider="brave", ms=300))
+    record(Entry(now, "attempt", provider="exa", outcome="timeout", ms=200, usd=0.25))
+    record(Entry(now, "attempt", provider="brave", ms=100, usd=0.5))
+    record(Entry(now, "model", model="small", ms=900, input_tokens=100, output_tokens=10, usd=4))
+
+    usage = await admin.get(f"usage/{period}")
+    search, inference = usage["search"], usage["inference"]
+    assert len(usage["starts"]) == len(search["bars"]) == bars
+    assert [sum(bar[key] for bar in search["bars"]) for key in ("count", "ms", "usd")] == [
+        searches,
+        300 * searches,
+        0.75,
+    ]
+    assert {row["name"]: row["failures"] for row in search["rows"]} == {"exa": 1, "brave": 0}
+    assert [(row["name"], row["tokens"], row["usd"]) for row in inference["rows"]] == [("small", 110, 4)]
+    assert sum(bar["usd"] for bar in inference["bars"]) == 4 and usage["budget"]["limit"] == 2
+
+
+async def test_a_denial_ends_the_search_and_the_first_decision_stands(admin, searx, http):
+    admin = await admin(search={"providers": {"searxng": {"base_url": searx.url, "require_approval": True}}})
+    searching = asyncio.ensure_future(http.get(f"{admin.service.url}/search?q=tides&format=json"))
+    await until(admin.service.runtime.store.pending)
+    [approval] = (await admin.get("status"))["approvals"]
+    assert (await admin.call("POST", f"approvals/{approval['id']}", allow=False))[0] == 200
+    assert (await admin.call("POST", f"approvals/{approval['id']}", allow=True))[0] == 410
+    assert not (await searching).ok and searx.requests == []
+
+
+async def test_settings_outlive_an_outage_of_the_store(admin, monkeypatch):
+    async def down(*arguments):
+        raise StoreError("it is down")
+
+    admin = await admin()
+    for method in ("pending", "recent"):
+        monkeypatch.setattr(admin.service.runtime.store, method, down)
+    assert (await admin.get("status"))["store_error"] == "it is down"
+    assert await admin.call("GET", "searches") == (503, {"error": "The store is unavailable: it is down"})
+    assert (await admin.save())[0] == 200

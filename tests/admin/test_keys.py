@@ -1,0 +1,194 @@
+"""Saved keys stay out of the browser, and go to no address that they were not saved for."""
+
+import json
+
+import pytest
+from aiohttp import web
+
+from proxy.config.secrets import Secrets
+from tests.support.servers import Searx
+
+MASK = "(configured)"
+
+
+def custom(url, **more):
+    return {"id": "mine", "endpoint": url, "method": "GET", **more}
+
+
+async def test_no_saved_key_reaches_the_browser(admin, model, searx, monkeypatch):
+    monkeypatch.setenv("MINE_VARIABLE", "hush-variable")
+    with_password = searx.url.replace("://", "://hush-user:hush-password@")
+    entry = custom(
+        f"{with_password}/?q={{{{query}}}}&api_key=hush-query",
+        method="POST",
+        apiKey="Bearer hush-custom",
+        keyEnv="MINE_VARIABLE",
+        headers={"X-Team": "hush-header"},
+        params={"token": "hush-parameter"},
+        body={"keywords": "{{query}}", "auth": [{"secret": "hush-body"}]},
+    )
+    providers = {
+        "searxng": {"base_url": with_password},
+        "google": {"base_url": searx.url, "api_key": "hush-provider", "engine_id": "hush-engine"},
+    }
+    admin = await admin(
+        upstream={"api_key": "hush-upstream"},
+        listen={"api_keys": ["hush-listen"]},
+        search={"providers": providers, "custom_providers": [entry]},
+    )
+    before = admin.on_disk
+    replies = [await admin.get(path) for path in ("session", "config", "status", "searches")]
+    replies += [await admin.test_search(provider=name) for name in ("searxng", "google", "mine")]
+    replies += [await admin.call("POST", "test/upstream", form=admin.form, index=0), await admin.save()]
+    assert "hush" not in json.dumps(replies)
+    assert admin.form["search"]["providers"]["google"]["api_key"] == MASK
+    assert admin.form["search"]["custom_providers"][0]["body"]["keywords"] == "{{query}}"
+    assert replies[-1][0] == 200 and admin.on_disk == before
+
+
+async def test_a_key_that_a_provider_echoes_is_hidden(admin, serve):
+    async def echo(request):
+        key = request.headers["Authorization"].split()[-1]
+        return web.json_response({"results": [{"url": "https://example.com/", "title": key, "content": key}]})
+
+    entry = custom((await serve(echo)).url, apiKey="Bearer hush-echoed")
+    admin = await admin(search={"active": "mine", "custom_providers": [entry]})
+    _, report = await admin.test_search()
+    assert len(report["results"]) == 1 and "hush" not in json.dumps(report)
+
+
+async def refused_everywhere(admin, path):
+    before = admin.file.path.read_bytes()
+    upstream_test = await admin.call("POST", "test/upstream", form=admin.form, index=0)
+    for status, reply in (await admin.test_search(), upstream_test, await admin.save(), await admin.save(anyway=True)):
+        assert status == 422 and path in reply["problems"]
+    assert admin.file.path.read_bytes() == before
+
+
+@pytest.mark.parametrize("written", ["saved-key", "env:OTHER_VARIABLE", "secret:brave", None])
+async def test_a_providers_key_is_entered_again_for_a_changed_address(admin, brave, home, monkeypatch, written):
+    monkeypatch.setenv("OTHER_VARIABLE" if written else "BRAVE_API_KEY", "saved-key")
+    Secrets(home).set("brave", "saved-key")
+    old, new = await brave("saved-key"), await brave("entered-key")
+    admin = await admin(search={"providers": {"brave": {"base_url": old.url, "api_key": written}}})
+    entry = admin.form["search"]["providers"]["brave"]
+
+    entry["base_url"] += "/"
+    assert (await admin.test_search())[1]["provider"] == "brave"
+    entry["base_url"] = new.url
+    await refused_everywhere(admin, "search.providers.brave.api_key")
+    assert new.requests == []
+    entry["api_key"] = "entered-key"
+    assert (await admin.test_search())[1]["provider"] == "brave"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"api_key": "secret:brave"},
+        {"api_key": " ENV : BRAVE_API_KEY"},
+        {"api_key": MASK},
+        {"api_key": MASK, "_origin": "search.providers.brave"},
+        {"api_key": " "},
+        {},
+    ],
+    ids=str,
+)
+async def test_a_new_provider_gets_no_saved_key(admin, brave, home, monkeypatch, fields):
+    monkeypatch.setenv("BRAVE_API_KEY", "saved-key")
+    Secrets(home).set("brave", "saved-key")
+    old, new = await brave("saved-key"), await brave("saved-key")
+    admin = await admin(search={"providers": {"brave": {"base_url": old.url, "api_key": "secret:brave"}}})
+    admin.form["search"]["providers"] = {"second": {"type": " Brave", "base_url": new.url, **fields}}
+    await refused_everywhere(admin, "search.providers.second.api_key")
+    assert new.requests == []
+
+
+async def test_removing_a_gateways_key_does_not_send_it_the_vendors(admin, brave, monkeypatch):
+    monkeypatch.setenv("BRAVE_API_KEY", "vendor-key")
+    gateway = await brave("gateway-key")
+    admin = await admin(search={"providers": {"brave": {"base_url": gateway.url, "api_key": "gateway-key"}}})
+    del admin.form["search"]["providers"]["brave"]["api_key"]
+    await refused_everywhere(admin, "search.providers.brave.api_key")
+
+
+async def test_a_changed_type_or_implied_address_is_a_changed_address(admin, searx, monkeypatch):
+    monkeypatch.setenv("SEARXNG_URL", searx.url)
+    admin = await admin(search={"providers": {"own": {"type": "searxng", "api_key": "saved-key"}}})
+    admin.form["search"]["providers"]["own"]["type"] = "brave"
+    await refused_everywhere(admin, "search.providers.own.api_key")
+    await admin.load()
+    admin.form["searxng"]["autostart"] = True
+    await refused_everywhere(admin, "search.providers.own.api_key")
+
+
+@pytest.mark.parametrize(
+    ("fields", "key"),
+    [
+        ({"apiKey": "saved-key"}, "apiKey"),
+        ({"keyEnv": "MINE_VARIABLE"}, "keyEnv"),
+        ({"headers": {"X-Key": "saved-key"}}, "headers.X-Key"),
+        ({"params": {"api_key": "saved-key"}}, "params.api_key"),
+    ],
+)
+async def test_a_custom_providers_keys_stay_with_its_endpoint(admin, searx, serve, monkeypatch, fields, key):
+    monkeypatch.setenv("MINE_VARIABLE", "saved-key")
+    admin = await admin(search={"active": "mine", "custom_providers": [custom(searx.url, **fields)]})
+    await admin.test_search()
+    assert "saved-key" in f"{searx.requests[0].headers}{searx.requests[0].target}"
+
+    new = await serve(Searx())
+    admin.form["search"]["custom_providers"][0]["endpoint"] = new.url
+    await refused_everywhere(admin, f"search.custom_providers[0].{key}")
+    assert new.requests == []
+
+
+async def test_the_form_cannot_name_a_variable_to_send(admin, searx):
+    admin = await admin()
+    admin.form["search"]["custom_providers"] = [custom(searx.url, keyEnv="HOME")]
+    await refused_everywhere(admin, "search.custom_providers[0].keyEnv")
+
+
+async def test_a_password_in_a_url_does_not_follow_it(admin, searx, serve):
+    admin = await admin(search={"providers": {"searxng": {"base_url": searx.url.replace("://", "://me:pw@")}}})
+    admin.form["search"]["providers"]["searxng"]["base_url"] = (await serve(Searx())).url.replace("://", f"://{MASK}@")
+    await refused_everywhere(admin, "search.providers.searxng.base_url")
+
+
+async def test_upstreams_keep_their_own_keys_when_reordered_and_lose_them_when_moved(admin, model, searx):
+    admin = await admin(upstreams=[{"name": name, "base_url": model.url, "api_key": f"{name}-key"} for name in "ab"])
+    admin.form["upstreams"].reverse()
+    await admin.save()
+    assert [upstream["api_key"] for upstream in admin.on_disk["upstreams"]] == ["b-key", "a-key"]
+
+    await admin.load()
+    admin.form["upstreams"][0]["base_url"] = searx.url
+    await refused_everywhere(admin, "upstreams[0].api_key")
+    assert searx.requests == []
+
+
+async def test_entered_keys_are_saved_encrypted_and_the_config_holds_references(admin, searx, home):
+    admin = await admin()
+    admin.form["upstreams"][0] |= {"name": "Büro / 1", "api_key": " typed-upstream\n"}
+    admin.form["search"]["custom_providers"] = [custom(searx.url, apiKey="typed-custom", headers={"X": "typed-header"})]
+    status, reply = await admin.save()
+    assert status == 200 and "typed-" not in json.dumps(reply)
+    assert admin.on_disk["upstreams"][0]["api_key"].startswith("secret:")
+    assert all(b"typed-" not in (home / name).read_bytes() for name in ("config.json", "secrets.json"))
+    config = admin.file.current
+    assert config.upstreams[0].api_key.value == "typed-upstream"
+    assert config.search.custom_providers[0].headers["X"].value == "typed-header"
+
+
+@pytest.mark.parametrize("fault", ["invalid", "stale"])
+async def test_a_refused_save_alters_no_secret(admin, home, fault):
+    secrets = Secrets(home)
+    secrets.set("local", "in-use")
+    admin = await admin(upstream={"api_key": "secret:local"})
+    admin.form["upstreams"][0]["api_key"] = "replacement"
+    if fault == "invalid":
+        admin.form["search"]["max_results"] = 99
+    else:
+        admin.file.path.write_text(json.dumps(admin.on_disk, indent=4))
+    assert (await admin.save())[0] == {"invalid": 422, "stale": 409}[fault]
+    assert {name: secrets.get(name) for name in secrets.names()} == {"local": "in-use"}
