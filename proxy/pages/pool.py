@@ -19,7 +19,8 @@ from proxy.pages.problems import Unreadable
 log = logging.getLogger("sidelight")
 
 # -P: the working directory may be someone else's project, with a `proxy` package of its own.
-_COMMAND = (sys.executable, "-P", "-m", "proxy.pages.worker")
+# -W: a library's warnings about a page are no use to the operator.
+_COMMAND = (sys.executable, "-P", "-W", "ignore", "-m", "proxy.pages.worker")
 # Most jobs that lose their caller are about to finish, which is cheaper than a new process.
 _GRACE_S = 0.25
 _START_S = 60
@@ -40,6 +41,7 @@ class Pool:
         self._waiting: dict[asyncio.Future[Reply], _Order] = {}
         self._ordered = asyncio.Event()
         self._keepers: list[asyncio.Task[None]] = []
+        self._warnings: set[str] = set()
 
     def start(self) -> None:
         if not self._keepers:
@@ -56,6 +58,9 @@ class Pool:
                 reply = await order.reply
         finally:
             self._waiting.pop(order.reply, None)
+        if reply.warning and reply.warning not in self._warnings:
+            self._warnings.add(reply.warning)
+            log.warning("%s", reply.warning)
         if reply.problem:
             raise reply.problem
         return reply

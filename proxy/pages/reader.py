@@ -1,7 +1,6 @@
 """Reads a search's results, or one whole page. A page that can't be read ends in a reason, never in an exception."""
 
 import asyncio
-import logging
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,12 +13,10 @@ from proxy.pages.cache import BoundedCache
 from proxy.pages.download import Downloader, check_listed, parse_url
 from proxy.pages.guard import Guard
 from proxy.pages.head import head
-from proxy.pages.jobs import MOST_TEXT_CHARS, Body, Document, Job, Model, Reply, Selection
+from proxy.pages.jobs import MOST_TEXT_CHARS, Body, Document, Job, Model, Selection
 from proxy.pages.pool import Pool
 from proxy.pages.problems import Unreadable
 from proxy.values import FetchCall, Page, Result
-
-log = logging.getLogger("sidelight")
 
 FETCH_TIMEOUT_S = 20.0
 EMBEDDED_PER_SEARCH = 288
@@ -58,14 +55,13 @@ class PageReader:
         self._pool = Pool()
         self._cache: BoundedCache[tuple[str, Guard, str], _Visit] = BoundedCache(_CACHE_BYTES)
         self._open_pages = asyncio.Semaphore(_MOST_OPEN_PAGES)
-        self._warnings: set[str] = set()
 
     async def warm_up(self, settings: Pages) -> None:
         """Starts the workers, and has them load the embedding model if it is on this machine."""
         job = Job(self._model(settings) or "")
         deadline = asyncio.get_running_loop().time() + FETCH_TIMEOUT_S
         with suppress(Unreadable, TimeoutError):
-            await asyncio.gather(*(self._run(job, deadline) for _ in range(self._pool.size)))
+            await asyncio.gather(*(self._pool.run(job, deadline) for _ in range(self._pool.size)))
 
     async def read(
         self,
@@ -136,7 +132,7 @@ class PageReader:
                     return visit, ()
                 download = await self._downloader.get(url, terms.guard, terms.domains)
                 job = Job(Body(download.hops[-1], download.content_type), selection)
-                reply = await self._run(job, terms.deadline, download.chunks)
+                reply = await self._pool.run(job, terms.deadline, download.chunks)
         except TimeoutError:
             raise Unreadable(f"timed out after {terms.timeout_s:g} s") from None
         assert reply.document
@@ -154,15 +150,8 @@ class PageReader:
     async def _cut(self, text: str, chars: int, selection: Selection | None, terms: _Terms) -> tuple[str, ...]:
         if selection and len(text) > chars:
             with suppress(Unreadable, TimeoutError):
-                return (await self._run(Job(text[:MOST_TEXT_CHARS], selection), terms.deadline)).passages
+                return (await self._pool.run(Job(text[:MOST_TEXT_CHARS], selection), terms.deadline)).passages
         return head(text, chars)
-
-    async def _run(self, job: Job, deadline: float, chunks: Sequence[bytes] = ()) -> Reply:
-        reply = await self._pool.run(job, deadline, chunks)
-        if reply.warning and reply.warning not in self._warnings:
-            self._warnings.add(reply.warning)
-            log.warning("%s", reply.warning)
-        return reply
 
     def _model(self, settings: Pages) -> Model | None:
         if settings.select != "semantic":

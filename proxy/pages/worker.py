@@ -8,11 +8,12 @@ import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 from importlib import import_module
 from typing import BinaryIO
 
-from proxy.pages.jobs import REPLY_SIZE, REQUEST_SIZES, Body, Job, Model, Reply
-from proxy.pages.problems import Unreadable
+from proxy.pages.jobs import REPLY_SIZE, REQUEST_SIZES, Reply
+from proxy.pages.work import answer
 
 _NICENESS = 5
 _PR_SET_PDEATHSIG = 1
@@ -29,14 +30,11 @@ def main() -> None:
     # Whatever a library prints must not land among the replies.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    import_module("proxy.pages.extract")
     _give_way_to_the_server()
     # Half a second of imports that most pages do without, so the first job does not wait for them.
     threading.Thread(target=import_module, args=("trafilatura",), daemon=True).start()
-    try:
+    with suppress(BrokenPipeError):
         _serve(sys.stdin.buffer, replies)
-    except BrokenPipeError:
-        pass
     os._exit(0)  # Without waiting for a model's download.
 
 
@@ -64,21 +62,6 @@ def _send(reply: Reply, replies: BinaryIO) -> None:
     message = pickle.dumps(reply)
     replies.write(REPLY_SIZE.pack(len(message)) + message)
     replies.flush()
-
-
-def answer(job: Job, body: bytes, deadline: float) -> Reply:
-    from proxy.pages.extract import extract
-    from proxy.pages.passages import select
-
-    try:
-        if isinstance(job.source, Model):
-            return Reply()
-        document = extract(body, job.source.content_type, job.source.url) if isinstance(job.source, Body) else None
-        text = document.text if document else str(job.source)
-        s = job.selection
-        return Reply(document, select(text, s.query, s.chars, s.max_passages) if s else ())
-    except Unreadable as problem:
-        return Reply(problem=problem)
 
 
 if __name__ == "__main__":
