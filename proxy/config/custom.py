@@ -26,18 +26,22 @@ def placeholders(template: Any) -> set[str]:
 @lru_cache(maxsize=256)
 def compiled_path(path: str) -> Any:
     """Raises ValueError. A dotted path is not given to the parser, which refuses `hits.0` and names such as `où`."""
-    from jsonpath_ng import Child, Fields, Index, ext
+    from jsonpath_ng import Child, Fields, Index
+    from jsonpath_ng.ext.parser import parse
 
     path = path.strip() or "$"
     if _DOTTED.fullmatch(path):
-        return reduce(Child, (Index(int(step)) if step.isdecimal() else Fields(step) for step in path.split(".")))
+        steps: list[Any] = [Index(int(step)) if step.isdecimal() else Fields(step) for step in path.split(".")]
+        return reduce(Child, steps)
     try:
-        return ext.parse(path)
+        return parse(path)
     except Exception as error:  # Its extensions raise errors of their own, re.error among them.
         raise ValueError(f"is neither JSONPath nor a dotted path: {error}") from None
 
 
-def problems(method: str, templates: Json, header_names: dict[str, str], paths: dict[str, str]) -> Iterator[tuple[str, str]]:
+def problems(
+    method: str, templates: Json, header_names: dict[str, str], paths: dict[str, str]
+) -> Iterator[tuple[str, str]]:
     """Each faulty key with its complaint. The three mappings are by key."""
     for key, template in templates.items():
         for name in sorted(placeholders(template).difference(_NAMES)):

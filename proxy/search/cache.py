@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from proxy import jsonio
 from proxy.pages.cache import BoundedCache
 from proxy.search.background import Background
 from proxy.store.base import Store, StoreError
@@ -44,7 +45,7 @@ class SearchCache:
     async def answer(self, key: str, ttl_s: float, search: Search) -> Outcome:
         """Runs `search` unless its answer is cached or on its way. It is cancelled when its last waiter leaves."""
         if ttl_s and (record := self._local.get(key)):
-            return _cached(msgspec.json.decode(record, type=_Kept))
+            return _cached(_decoded(record))
         flight = self._flights.get(key)
         joined = flight is not None
         if flight is None:
@@ -75,14 +76,18 @@ class SearchCache:
     async def _from_store(self, key: str) -> _Kept | None:
         try:
             records = await self._store.get([_STORE_PREFIX + key])
-            return msgspec.json.decode(records[_STORE_PREFIX + key], type=_Kept)
-        except (StoreError, KeyError, msgspec.DecodeError):
+            return _decoded(records[_STORE_PREFIX + key])
+        except (StoreError, KeyError, ValueError):
             return None
 
     def _keep(self, key: str, kept: _Kept) -> bytes:
-        record = msgspec.json.encode(kept)
+        record = jsonio.dumps(msgspec.to_builtins(kept))
         self._local.put(key, record, len(record) + _ENTRY_OVERHEAD_BYTES, kept.expires - time.time())
         return record
+
+
+def _decoded(record: bytes) -> _Kept:
+    return msgspec.convert(jsonio.loads(record), _Kept)
 
 
 def _cached(kept: _Kept) -> Outcome:

@@ -69,9 +69,9 @@ class Calls:
         return Answer(link, "skipped")
 
     def overtake(self, link: Link) -> None:
-        """A later provider answered first. One that was silent past the hedge has timed out, not just been cancelled."""
+        """A later provider answered first. That counts as a timeout, unless most of the wait was in our own queue."""
         silent_ms = (time.monotonic() - self._sent_at.get(link.id, float("inf"))) * 1000
-        if 0 < self.settings.hedge_after_ms <= silent_ms:
+        if 0 < self.settings.hedge_after_ms / 2 <= silent_ms:
             self._overtaken.add(link.id)
 
     async def seek_approval(self, link: Link) -> Answer | None:

@@ -56,8 +56,9 @@ async def _race(links: Sequence[Link], calls: Calls) -> list[Answer]:
             for task in [task for task in running if task.done()]:
                 answers.append(task.result())
                 del running[task]
-        if any(answer.results for answer in answers):
-            for link in running.values():
+        winner = max((links.index(answer.link) for answer in answers if answer.results), default=0)
+        for link in running.values():
+            if links.index(link) < winner:
                 calls.overtake(link)
     finally:
         for task in running:

@@ -16,6 +16,7 @@ from proxy.values import Result
 _MOST_QUOTED_CHARS = 300
 # Vendors also echo a key's start or end, so any run this long that a key shares is hidden.
 _KEY_RUN_CHARS = 8
+_MOST_SETTING_CHARS = 5
 
 
 async def exchange(transport: Transport, link: Link, query: Query, timeout_ms: int) -> tuple[tuple[Result, ...], int]:
@@ -42,8 +43,9 @@ def described(failure: Failure, link: Link, query: Query) -> str:
 def _secrets(link: Link) -> list[str]:
     url = URL(link.account.base_url)
     login = b64encode(f"{url.user}:{url.password or ''}".encode()).decode() if url.user else ""
-    values = [link.account.key, *link.secrets, url.password or url.user or "", login]
-    values += [value for value in url.query.values() if len(value) >= _KEY_RUN_CHARS]
+    values = [link.account.key, url.password or url.user or "", login]
+    # Most of these are plain settings, and hiding a short one such as `en` would leave nothing to read.
+    values += [value for value in (*link.secrets, *url.query.values()) if len(value) > _MOST_SETTING_CHARS]
     # The last word, because a header's value may start with a scheme such as `Bearer`.
     return [value.split()[-1] for value in values if value.strip()]
 

@@ -64,9 +64,10 @@ class Standing:
 
     @asynccontextmanager
     async def turn(self, per_second: float | None, patience_s: float) -> AsyncIterator[bool]:
-        """Waits for a connection and for the pace. Gives False if the pace would hold the call past `patience_s`."""
+        """Waits for the pace and for a connection. Gives False if the pace would hold the call past `patience_s`."""
+        in_time = per_second is None or await self._paced(per_second, patience_s)
         async with self._connections:
-            yield per_second is None or await self._paced(per_second, patience_s)
+            yield in_time
 
     async def _paced(self, per_second: float, patience_s: float) -> bool:
         try:

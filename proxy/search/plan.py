@@ -88,11 +88,11 @@ def _configured(config: Config) -> list[str]:
 
 def _keyless_link(name: str) -> Link:
     vendor = vendors()[name]
-    return Link(name, name, vendor, Account(vendor.base_url), Provider(), usd=0)
+    return Link(name, name, vendor, Account(vendor.base_url), Provider(max_per_second=None), usd=0)
 
 
 def _link(name: str, config: Config) -> Link:
-    entry = config.search.providers.get(name) or Provider()
+    entry = config.search.providers.get(name) or Provider(max_per_second=None)
     kind = entry.type or name
     vendor = vendors()[kind]
     base_url = entry.base_url or (_searxng_url(config) if kind == "searxng" else vendor.base_url)

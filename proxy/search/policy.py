@@ -1,6 +1,7 @@
 """Approvals and the budget. Both live in the store, and both fail closed without it."""
 
 import asyncio
+import logging
 import secrets
 import time
 from contextlib import suppress
@@ -8,6 +9,8 @@ from contextlib import suppress
 from proxy.search.background import Background
 from proxy.store.base import Approval, Store, StoreError
 from proxy.values import Caller
+
+log = logging.getLogger("sidelight.approvals")
 
 _POLL_EVERY_S = 0.1
 _SPENT = "today's search budget is spent"
@@ -30,6 +33,9 @@ class Policy:
         try:
             async with asyncio.timeout(timeout_ms / 1000):
                 await asyncio.shield(asking)
+                log.info(
+                    "approval %s for %s is pending: see `sidelight approvals` or the Admin UI", approval.id, provider
+                )
                 while (allowed := await self._store.decision(approval.id)) is None:
                     await asyncio.sleep(_POLL_EVERY_S)
         except TimeoutError:

@@ -185,4 +185,6 @@ def _none_eligible(links: tuple[Link, ...], environment_class: int) -> str | Non
 
 
 def _entry(kind: Literal["search", "fetch"], caller: Caller, outcome: str, started: float) -> Entry:
-    return Entry(time.time(), kind, caller.client, caller.model, outcome=outcome, ms=(time.monotonic() - started) * 1000)
+    return Entry(
+        time.time(), kind, caller.client, caller.model, outcome=outcome, ms=(time.monotonic() - started) * 1000
+    )

@@ -6,16 +6,16 @@ Endpoints come from the operator, so private addresses are fine here.
 import asyncio
 import os
 import ssl
+from importlib import import_module
 from urllib.parse import urlencode
-from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
 from proxy import __version__, jsonio
-from proxy.config.hosts import is_loopback
 from proxy.search.failure import Failure
+from proxy.search.outbound import Outbound, is_socks
 from proxy.search.reply import Reply
 from proxy.search.vendor import Request
 
@@ -25,8 +25,10 @@ _HEADERS = {"User-Agent": f"Sidelight/{__version__}", "Accept": "application/jso
 
 class Transport:
     def __init__(self) -> None:
-        self._proxies = getproxies_environment()
-        self._session: aiohttp.ClientSession | None = None
+        self._outbound = Outbound()
+        self._sessions: dict[str | None, aiohttp.ClientSession] = {}
+        if self._outbound.uses_socks:
+            import_module("aiohttp_socks")  # Now, rather than on the event loop during the first search.
 
     async def send(self, request: Request, timeout_ms: int) -> Reply:
         """Raises Failure, in words that hold no URL."""
@@ -35,12 +37,14 @@ class Transport:
                 return await self._exchange(request)
         except TimeoutError:
             raise Failure("timeout", f"no answer within search.timeout_ms ({timeout_ms} ms)") from None
-        except (aiohttp.ClientError, OSError, ValueError) as error:
+        except Failure:
+            raise
+        except Exception as error:  # The HTTP parser and the SOCKS connector raise more than ClientError.
             raise _failure(error) from None
 
     async def close(self) -> None:
-        if self._session:
-            await self._session.close()
+        while self._sessions:
+            await self._sessions.popitem()[1].close()
 
     async def _exchange(self, request: Request) -> Reply:
         url = URL(request.url).extend_query(request.params)
@@ -50,15 +54,8 @@ class Transport:
         elif request.json is not None:
             headers["Content-Type"], body = "application/json", jsonio.dumps(request.json)
         headers.update(request.headers)
-        if self._session is None:
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
-                cookie_jar=aiohttp.DummyCookieJar(),
-                timeout=aiohttp.ClientTimeout(),
-            )
-        async with self._session.request(
-            request.method, url, headers=headers, data=body, allow_redirects=False, proxy=self._proxy_for(url)
-        ) as response:
+        session = self._session(self._outbound.proxy_for(url))
+        async with session.request(request.method, url, headers=headers, data=body, allow_redirects=False) as response:
             content = bytearray()
             async for chunk in response.content.iter_any():
                 content += chunk
@@ -66,16 +63,31 @@ class Transport:
                     raise Failure("unavailable", f"the reply is larger than {_MOST_REPLY_MIB} MiB")
             return Reply(response.status, response.headers, bytes(content))
 
-    def _proxy_for(self, url: URL) -> str | None:
-        proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
-        if not proxy or is_loopback(url.host or "") or proxy_bypass_environment(f"{url.host}:{url.port}", self._proxies):
-            return None
-        return proxy if "://" in proxy else f"http://{proxy}"
+    def _session(self, proxy: str | None) -> aiohttp.ClientSession:
+        if proxy not in self._sessions:
+            socks = proxy if proxy and is_socks(proxy) else None
+            # No limit here, where waiting for a connection would count against the provider's time.
+            self._sessions[proxy] = aiohttp.ClientSession(
+                connector=_socks_connector(socks) if socks else aiohttp.TCPConnector(limit=0),
+                proxy=None if socks else proxy,
+                cookie_jar=aiohttp.DummyCookieJar(),
+                timeout=aiohttp.ClientTimeout(),
+            )
+        return self._sessions[proxy]
+
+
+def _socks_connector(proxy: str) -> aiohttp.TCPConnector:
+    from aiohttp_socks import ProxyConnector
+
+    # It lets a SOCKS5 proxy resolve names, but doesn't know that as socks5h.
+    return ProxyConnector.from_url(proxy.replace("socks5h://", "socks5://", 1), limit=0)
 
 
 def _failure(error: Exception) -> Failure:
     if isinstance(error, aiohttp.ClientHttpProxyError):
-        return Failure("unavailable", f"the outbound proxy answered HTTP {error.status}; check HTTPS_PROXY and NO_PROXY")
+        return Failure(
+            "unavailable", f"the outbound proxy answered HTTP {error.status}; check HTTPS_PROXY and NO_PROXY"
+        )
     if isinstance(error, ssl.SSLError):
         cause = "TLS failed; check the address's scheme, or name a private authority in SSL_CERT_FILE"
         return Failure("misconfigured", cause, str(error))
@@ -87,4 +99,6 @@ def _failure(error: Exception) -> Failure:
         return Failure("unavailable", cause)
     if isinstance(error, ValueError):
         return Failure("misconfigured", "the request cannot be sent; check the address, the key and any outbound proxy")
+    if type(error).__module__.startswith("aiohttp_socks"):
+        return Failure("unavailable", "the outbound SOCKS proxy made no connection; check ALL_PROXY", str(error))
     return Failure("unavailable", f"the connection broke or the reply was garbled ({type(error).__name__})")

@@ -8,7 +8,9 @@ from proxy.values import Result
 
 _MOST_CHARS, _MOST_WORDS = 400, 50
 # Brave refuses a country or a language outside these lists.
-_COUNTRIES = "AR AU AT BE BR CA CL DK FI FR DE HK IN ID IT JP KR MY MX NL NZ NO CN PL PT PH RU SA ZA ES SE CH TW TR GB US"
+_COUNTRIES = (
+    "AR AU AT BE BR CA CL DK FI FR DE HK IN ID IT JP KR MY MX NL NZ NO CN PL PT PH RU SA ZA ES SE CH TW TR GB US"
+)
 _LANGUAGES = (
     "ar eu bn bg ca hr cs da nl en et fi fr gl de gu he hi hu is it kn ko lv lt ms ml mr nb pl pa ro ru sr sk sl es sv "
     "ta te th tr uk vi"

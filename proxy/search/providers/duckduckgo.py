@@ -45,7 +45,11 @@ def read(reply: Reply) -> list[Result]:
         raise reply.failure("blocked", "DuckDuckGo took this machine for a bot; wait, or configure another provider")
     if not reply.is_html:
         raise reply.failure("unavailable", "the reply is not a web page")
-    return [Result(url, hit["title"], " ".join(hit["snippet"].split())) for hit in page.hits if (url := _target(hit["href"]))]
+    return [
+        Result(url, hit["title"], " ".join(hit["snippet"].split()))
+        for hit in page.hits
+        if (url := _target(hit["href"]))
+    ]
 
 
 def _region(query: Query) -> str:

@@ -27,7 +27,9 @@ def read(reply: Reply) -> list[Result]:
     if reply.at("error", "type") == "insufficient_quota":
         raise reply.failure("no_credit")
     return [
-        result(hit.get("url"), hit.get("title"), date=hit.get("date") or hit.get("last_updated"), text=hit.get("snippet"))
+        result(
+            hit.get("url"), hit.get("title"), date=hit.get("date") or hit.get("last_updated"), text=hit.get("snippet")
+        )
         for hit in reply.records("results")
     ]
 

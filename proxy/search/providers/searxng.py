@@ -24,7 +24,9 @@ def request(query: Query, account: Account) -> Request:
     params = given(
         q=with_sites(text, query.domains.allowed_hosts, (), _MOST_CHARS),
         format="json",
-        language=f"{query.locale}-{query.country}" if query.locale == query.language and query.country else query.locale,
+        language=f"{query.locale}-{query.country}"
+        if query.locale == query.language and query.country
+        else query.locale,
         safesearch=_SAFE_SEARCH[query.safe_search],
         time_range=query.recency,
         engines=",".join(account.engines),

@@ -6,19 +6,17 @@ from proxy.search.vendor import Account, Request, Vendor, given
 from proxy.values import Result
 
 # Tavily takes a country's name, and refuses one that it doesn't know.
-_COUNTRIES = dict(
-    entry.split(" ", 1)
-    for entry in (
-        "AE united arab emirates,AR argentina,AT austria,AU australia,BD bangladesh,BE belgium,BG bulgaria,BR brazil,"
-        "CA canada,CH switzerland,CL chile,CN china,CO colombia,CZ czech republic,DE germany,DK denmark,EE estonia,"
-        "EG egypt,ES spain,FI finland,FR france,GB united kingdom,GR greece,HR croatia,HU hungary,ID indonesia,"
-        "IE ireland,IL israel,IN india,IS iceland,IT italy,JP japan,KE kenya,KR south korea,LT lithuania,"
-        "LU luxembourg,LV latvia,MA morocco,MX mexico,MY malaysia,NG nigeria,NL netherlands,NO norway,NZ new zealand,"
-        "PE peru,PH philippines,PK pakistan,PL poland,PT portugal,RO romania,RS serbia,RU russia,SA saudi arabia,"
-        "SE sweden,SG singapore,SI slovenia,SK slovakia,TH thailand,TR turkey,TW taiwan,UA ukraine,US united states,"
-        "VN vietnam,ZA south africa"
-    ).split(",")
-)
+_NAMES = """
+AE united arab emirates, AR argentina, AT austria, AU australia, BD bangladesh, BE belgium, BG bulgaria, BR brazil,
+CA canada, CH switzerland, CL chile, CN china, CO colombia, CZ czech republic, DE germany, DK denmark, EE estonia,
+EG egypt, ES spain, FI finland, FR france, GB united kingdom, GR greece, HR croatia, HU hungary, ID indonesia,
+IE ireland, IL israel, IN india, IS iceland, IT italy, JP japan, KE kenya, KR south korea, LT lithuania, LU luxembourg,
+LV latvia, MA morocco, MX mexico, MY malaysia, NG nigeria, NL netherlands, NO norway, NZ new zealand, PE peru,
+PH philippines, PK pakistan, PL poland, PT portugal, RO romania, RS serbia, RU russia, SA saudi arabia, SE sweden,
+SG singapore, SI slovenia, SK slovakia, TH thailand, TR turkey, TW taiwan, UA ukraine, US united states, VN vietnam,
+ZA south africa
+"""
+_COUNTRIES = dict(entry.strip().split(" ", 1) for entry in _NAMES.split(","))
 
 
 def request(query: Query, account: Account) -> Request:

@@ -1,0 +1,117 @@
+"""`sidelight search`: one search through the chain, with no server running."""
+
+import asyncio
+import json
+import logging
+import textwrap
+from dataclasses import asdict
+from typing import TYPE_CHECKING, get_args
+
+import click
+
+from proxy.cli import config_option
+from proxy.cli.terminal import plain
+from proxy.jsonio import Json
+from proxy.values import Attempt, Caller, Outcome, Recency, SearchCall
+
+if TYPE_CHECKING:
+    from proxy.config.file import ConfigFile
+
+_PREVIEW_CHARS = 300
+_COLOURS = {"ok": "green", "no_results": "yellow", "skipped": "yellow", "cancelled": "yellow"}
+
+
+@click.command("search")
+@click.argument("words", metavar="QUERY", nargs=-1, required=True)
+@click.option("--count", type=click.IntRange(1), help="How many results, up to search.max_results.")
+@click.option("--recency", type=click.Choice(get_args(Recency), case_sensitive=False), help="Only results this new.")
+@click.option("--search", "chain", metavar="A,B", help="The providers to ask, in place of the config's chain.")
+@click.option("--pages/--no-pages", default=True, help="Read the top pages, as the config says. On by default.")
+@click.option("--json", "as_json", is_flag=True, help="Print the results, the attempts and the model's text as JSON.")
+@config_option
+def command(
+    words: tuple[str, ...],
+    count: int | None,
+    recency: Recency | None,
+    chain: str | None,
+    pages: bool,
+    as_json: bool,
+    config_path: str | None,
+) -> None:
+    """Search once through the provider chain, and show each attempt.
+
+    Needs no running server. Policy applies as for the first upstream, and the search goes in the ledger. The exit
+    status is 1 if no provider answered.
+    """
+    from proxy.config.file import ConfigFile, Flags
+
+    file = ConfigFile(config_path, Flags(search=chain))
+    query = " ".join(words)
+    # The attempts are printed below, so of the log only the wait for an approval is news.
+    logging.getLogger("sidelight").addHandler(logging.NullHandler())
+    approvals = logging.getLogger("sidelight.approvals")
+    approvals.addHandler(logging.StreamHandler())
+    approvals.setLevel(logging.INFO)
+
+    outcome = asyncio.run(_search(file, SearchCall(query, count, recency, read_pages=pages)))
+    if as_json:
+        click.echo(json.dumps(_report(query, outcome, file), indent=2))
+    else:
+        _show(outcome)
+    if outcome.error:
+        raise click.ClickException(outcome.reason)
+
+
+async def _search(file: "ConfigFile", call: SearchCall) -> Outcome:
+    from proxy.runtime import Runtime
+
+    runtime = Runtime(file)
+    caller = Caller(client="sidelight", environment_class=file.current.upstreams[0].environment_class)
+    try:
+        return await runtime.searcher.search(file.current, call, caller)
+    finally:
+        await runtime.close()
+
+
+def _report(query: str, outcome: Outcome, file: "ConfigFile") -> Json:
+    from proxy.context import search_text
+    from proxy.search.render import render
+
+    settings = file.current.search
+    sources = render(outcome.results, settings.template, settings.max_chars_per_turn)
+    return {
+        "query": query,
+        "provider": outcome.provider,
+        "cached": outcome.cached,
+        "results": [
+            {"url": r.url, "title": r.title, "content": "\n\n".join(r.content), "publishedDate": r.date, "note": r.note}
+            for r in outcome.results
+        ],
+        "attempts": [asdict(attempt) | {"ms": round(attempt.ms, 1)} for attempt in outcome.attempts],
+        **({"error": outcome.reason} if outcome.error else {"context": search_text(s.text for s in sources)}),
+    }
+
+
+def _show(outcome: Outcome) -> None:
+    width = max((len(attempt.provider) for attempt in outcome.attempts), default=0)
+    for attempt in outcome.attempts:
+        click.echo(_attempt_line(attempt, width))
+    if outcome.cached:
+        click.echo(f"{outcome.provider}  from the shared cache")
+    for rank, result in enumerate(outcome.results, 1):
+        click.secho(f"\n{rank}. {plain(result.title or result.url)}", bold=True)
+        click.secho(f"   {plain(result.url)}" + (f" ({plain(result.date)})" if result.date else ""), fg="cyan")
+        content = " ".join(" ".join(result.content).split())
+        preview = content if len(content) <= _PREVIEW_CHARS else f"{content[:_PREVIEW_CHARS]}..."
+        for line in textwrap.wrap(plain(preview), 100):
+            click.echo(f"   {line}")
+        if result.note:
+            click.secho(f"   Fetch note: {plain(result.note)}", dim=True)
+    if not outcome.results and not outcome.error:
+        click.echo("\nNo results.")
+
+
+def _attempt_line(attempt: Attempt, width: int) -> str:
+    outcome = click.style(f"{attempt.outcome.replace('_', ' '):13}", fg=_COLOURS.get(attempt.outcome, "red"))
+    detail = attempt.detail or f"{attempt.results} result{'s' * (attempt.results != 1)}"
+    return f"{attempt.provider:{width}}  {outcome} {attempt.ms:5.0f} ms  {plain(detail)}"
