@@ -20,6 +20,7 @@ _MOST_RECORDS = 200
 _MOST_SNIPPET_CHARS = 1500
 # Linkup and Jina report an empty search as an error, and Linkup an empty account as a 429.
 _NO_RESULTS = r"no[ _](search[ _])?results?"
+_JINA_NO_RESULTS = 42206
 _NO_CREDIT = r"insufficient[ _]?(funds|credit|balance|quota)|(not enough|out of) credit|exceed_budget"
 
 
@@ -78,7 +79,7 @@ def _as_text(value: Any) -> str:
 
 
 def _read(entry: CustomProvider, reply: Reply) -> list[Result]:
-    if reply.status in (400, 404, 422) and reply.mentions(_NO_RESULTS):
+    if reply.status in (400, 404, 422) and (reply.mentions(_NO_RESULTS) or reply.at("status") == _JINA_NO_RESULTS):
         return []
     if reply.mentions(_NO_CREDIT):
         raise reply.failure("no_credit")
@@ -87,7 +88,7 @@ def _read(entry: CustomProvider, reply: Reply) -> list[Result]:
     records = _flattened(matches)[:_MOST_RECORDS]
     if not records and reply.at("error"):
         raise reply.failure("unavailable")
-    if not matches and _holds_records(reply.document):
+    if not matches and _lists_urls(reply.document):
         raise Failure("misconfigured", f"the reply has results, but not at resultsJSONPath ({entry.resultsJSONPath})")
     results = [_result(record, entry.fieldMap) for record in records]
     if results and not any(found.url for found in results):
@@ -117,7 +118,9 @@ def _flattened(matches: list[Any]) -> list[Any]:
     return [part for match in matches for part in (match if isinstance(match, list) else [match]) if part is not None]
 
 
-def _holds_records(value: Any, depth: int = 4) -> bool:
+def _lists_urls(value: Any, depth: int = 4) -> bool:
+    """Whether a list of objects with URLs in them is somewhere in `value`."""
     if isinstance(value, dict) and depth:
-        return any(_holds_records(part, depth - 1) for part in value.values())
-    return isinstance(value, list) and any(isinstance(part, dict) for part in value)
+        return any(_lists_urls(part, depth - 1) for part in value.values())
+    first = value[0] if isinstance(value, list) and value else None
+    return isinstance(first, dict) and any(str(part).startswith(("http://", "https://")) for part in first.values())

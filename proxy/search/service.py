@@ -54,6 +54,14 @@ class Searcher:
             return _TURNED_OFF
         return _none_eligible(self._links(config), environment_class)
 
+    def fetch_refusal(self, config: Config, environment_class: int) -> str | None:
+        """Why fetching is withdrawn from callers of this class."""
+        if not config.search.enabled:
+            return _TURNED_OFF
+        if config.search.pages.environment_class < environment_class:
+            return f"reading pages is not allowed for environment class {environment_class}"
+        return None
+
     async def search(self, config: Config, call: SearchCall, caller: Caller, *, trial: bool = False) -> Outcome:
         """Never raises for a fault of a provider or the store.
 
@@ -78,11 +86,8 @@ class Searcher:
     async def fetch(self, config: Config, call: FetchCall, caller: Caller) -> Page:
         started, settings = time.monotonic(), config.search
         domains = call.domains.narrowed(settings.allowed_domains, settings.blocked_domains)
-        if not settings.enabled:
-            page = Page(call.url, error="unavailable", reason=_TURNED_OFF)
-        elif settings.pages.environment_class < caller.environment_class:
-            reason = f"reading pages is not allowed for environment class {caller.environment_class}"
-            page = Page(call.url, error="url_not_allowed", reason=reason)
+        if refusal := self.fetch_refusal(config, caller.environment_class):
+            page = Page(call.url, error="url_not_allowed" if settings.enabled else "unavailable", reason=refusal)
         else:
             page = await self._pages.fetch(
                 replace(call, domains=domains), settings.pages, scope=caller.scope, cache_ttl_s=settings.cache_ttl_s

@@ -1,0 +1,53 @@
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from proxy import jsonio
+from proxy.config.fields import provider_types
+from proxy.domains import Domains
+from proxy.search.cleaning import usable
+from proxy.search.failure import Failure
+from proxy.search.plan import vendors
+from proxy.search.reply import Reply
+from tests.support.providers import silent
+
+every_vendor = pytest.mark.parametrize("vendor", provider_types(), indirect=True)
+
+
+@every_vendor
+async def test_faults_that_any_server_can_have(vendor):
+    assert await vendor.verdict("<html>Bad gateway</html>", 502) == "unavailable"
+    assert await vendor.verdict(b'{"results": [', 200) == "unavailable"
+    assert await vendor.verdict(b"", 404) == "misconfigured"
+    assert await vendor.verdict("<html>Denied</html>", 403) == (
+        "misconfigured" if vendor.kind == "searxng" else "blocked"
+    )
+    vendor.server.handler = silent
+    vendor.rig.change(timeout_ms=20)
+    assert (await vendor.rig.search()).attempts[0].outcome == "timeout"
+
+
+@every_vendor
+async def test_a_redirect_is_not_followed(vendor):
+    outcome = await vendor.outcome(b"", 307, {"Location": "/elsewhere"})
+    assert outcome.attempts[0].outcome == "misconfigured"
+    assert len(vendor.server.requests) == 1
+
+
+KEYS = "results web data organic items url link title content snippet highlights excerpts error code infoboxes date"
+LEAVES = st.none() | st.integers() | st.text(max_size=8) | st.just("https://example.com/")
+DOCUMENTS = st.recursive(
+    LEAVES,
+    lambda parts: st.lists(parts, max_size=3) | st.dictionaries(st.sampled_from(KEYS.split()), parts),
+    max_leaves=12,
+)
+
+
+@given(DOCUMENTS, st.sampled_from([200, 400, 429]))
+def test_any_json_is_results_or_a_failure(document, status):
+    for vendor in vendors().values():
+        with suppress(Failure):
+            results = usable(vendor.read(Reply(status, {}, jsonio.dumps(document))), Domains(), 5)
+            assert all(result.url == "https://example.com/" and isinstance(result.title, str) for result in results)
