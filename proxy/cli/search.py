@@ -1,7 +1,6 @@
 """`sidelight search`: one search through the chain, with no server running."""
 
 import asyncio
-import json
 import logging
 import textwrap
 from dataclasses import asdict
@@ -10,6 +9,8 @@ from typing import TYPE_CHECKING, get_args
 import click
 
 from proxy.cli import config_option
+from proxy.cli.options import json_option
+from proxy.cli.output import print_json
 from proxy.cli.terminal import plain
 from proxy.jsonio import Json
 from proxy.values import Attempt, Caller, Outcome, Recency, SearchCall
@@ -27,7 +28,7 @@ _COLOURS = {"ok": "green", "no_results": "yellow", "skipped": "yellow", "cancell
 @click.option("--recency", type=click.Choice(get_args(Recency), case_sensitive=False), help="Only results this new.")
 @click.option("--search", "chain", metavar="A,B", help="The providers to ask, in place of the config's chain.")
 @click.option("--pages/--no-pages", default=True, help="Read the top pages, as the config says. On by default.")
-@click.option("--json", "as_json", is_flag=True, help="Print the results, the attempts and the model's text as JSON.")
+@json_option
 @config_option
 def command(
     words: tuple[str, ...],
@@ -55,7 +56,7 @@ def command(
 
     outcome = asyncio.run(_search(file, SearchCall(query, count, recency, read_pages=pages)))
     if as_json:
-        click.echo(json.dumps(_report(query, outcome, file), indent=2))
+        print_json(_report(query, outcome, file))
     else:
         _show(outcome)
     if outcome.error:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 
 from proxy.config.schema import Search
 from proxy.domains import Domains
@@ -33,7 +34,7 @@ class Query:
         return cls(
             text=printable(call.query).strip(),
             count=max(1, min(call.count or settings.default_num_results, settings.max_results)),
-            domains=call.domains.narrowed(settings.allowed_domains, settings.blocked_domains),
+            domains=within_operators_lists(call.domains, settings),
             locale=locale,
             country=call.country or locale.partition("-")[2].upper() or None,
             safe_search=settings.safe_search,
@@ -53,6 +54,16 @@ class Query:
             whole_words = text[: chars + 1].rpartition(" ")[0].rstrip()
             text = whole_words if len(whole_words) > chars // 2 else text[:chars]
         return " ".join(text.split()[:words]) if words and len(text.split()) > words else text
+
+
+def within_operators_lists(domains: Domains, settings: Search) -> Domains:
+    operators = _parsed(tuple(settings.allowed_domains), tuple(settings.blocked_domains))
+    return Domains(domains.allow_lists + operators.allow_lists, domains.blocked + operators.blocked)
+
+
+@lru_cache(maxsize=4)
+def _parsed(allowed: tuple[str, ...], blocked: tuple[str, ...]) -> Domains:
+    return Domains().narrowed(allowed, blocked)
 
 
 def with_sites(text: str, allowed: Sequence[str], blocked: Sequence[str], chars: int, words: int = 1000) -> str:

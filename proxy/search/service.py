@@ -21,7 +21,7 @@ from proxy.search.cleaning import one_line
 from proxy.search.health import Health, Standing
 from proxy.search.plan import Link, plan, why_not
 from proxy.search.policy import Policy
-from proxy.search.query import Query
+from proxy.search.query import Query, within_operators_lists
 from proxy.search.transport import Transport
 from proxy.store.base import Store
 from proxy.values import Attempt, Caller, Entry, FetchCall, Outcome, Page, SearchCall
@@ -85,7 +85,7 @@ class Searcher:
 
     async def fetch(self, config: Config, call: FetchCall, caller: Caller) -> Page:
         started, settings = time.monotonic(), config.search
-        domains = call.domains.narrowed(settings.allowed_domains, settings.blocked_domains)
+        domains = within_operators_lists(call.domains, settings)
         if refusal := self.fetch_refusal(config, caller.environment_class):
             page = Page(call.url, error="url_not_allowed" if settings.enabled else "unavailable", reason=refusal)
         else:
