@@ -1,0 +1,61 @@
+"""Claude Code and Codex, run without a terminal. Each turn returns the events that the agent printed."""
+
+import json
+
+from tests.real.sandbox import NPM_BIN, NPM_MEND
+from tests.support.programs import require
+
+DUMMY_KEY = "dummy"
+MODEL = "small-model"
+
+
+def events_in(output):
+    return [json.loads(line) for line in output.splitlines()]
+
+
+class ClaudeCode:
+    def __init__(self, sandbox):
+        require(NPM_BIN / "claude", NPM_MEND)
+        self.sandbox = sandbox
+        quiet = ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_ERROR_REPORTING"]
+        sandbox.environment |= dict.fromkeys([*quiet, "DISABLE_AUTOUPDATER"], "1")
+
+    @staticmethod
+    def arguments(prompt, *flags):
+        return ["-p", prompt, "--output-format", "stream-json", "--verbose", "--allowedTools=WebSearch,Write", *flags]
+
+    async def turn(self, url, prompt, *flags):
+        pointed = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": DUMMY_KEY}
+        return events_in(await self.sandbox.run("claude", *self.arguments(prompt, *flags), reaching=[url], **pointed))
+
+
+class Codex:
+    def __init__(self, sandbox):
+        require(NPM_BIN / "codex", NPM_MEND)
+        self.sandbox = sandbox
+        folder = sandbox.home / ".codex"
+        folder.mkdir()
+        self.config = folder / "config.toml"
+        self.config.write_text(
+            f'model = "{MODEL}"\n'
+            'sandbox_mode = "workspace-write"\n'
+            "check_for_update_on_startup = false\n"
+            "analytics.enabled = false\n"
+            "feedback.enabled = false\n"
+        )
+
+    @staticmethod
+    def arguments(*words):
+        return ["exec", "--json", "--skip-git-repo-check", *words]
+
+    async def turn(self, url, *words, settings=()):
+        """With a provider of its own, which makes no second try that could hide a fault."""
+        provider = {"name": "p", "base_url": f"{url}/v1", "env_key": "CODEX_API_KEY", "wire_api": "responses"}
+        provider |= {"request_max_retries": 0, "stream_max_retries": 0}
+        lines = [f"model_providers.p.{key}={json.dumps(value)}" for key, value in provider.items()]
+        return await self.run(url, *words, settings=['model_provider="p"', *lines, *settings])
+
+    async def run(self, url, *words, settings):
+        overrides = [word for setting in settings for word in ("-c", setting)]
+        command = ["codex", *overrides, *self.arguments(*words)]
+        return events_in(await self.sandbox.run(*command, reaching=[url], CODEX_API_KEY=DUMMY_KEY))
