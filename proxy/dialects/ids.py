@@ -1,0 +1,56 @@
+"""Ids that we give to clients. Each says what it is for and holds the model's own id, so it needs no look-up.
+
+The form is PREFIX_sl1 KIND TOKEN _ORIGINAL, in letters, digits and underscores. Agents keep these ids in their
+histories, so version 1 must be read for ever.
+"""
+
+import re
+import secrets
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+
+class Kind(StrEnum):
+    HOSTED = "s"
+    """A call of one of our tools."""
+    BESIDE = "m"
+    """A client's call made in the same round as calls of ours."""
+    HIDDEN = "h"
+    """A client's call that stands for searches which the client was not shown."""
+    UNIQUE = "c"
+    """A client's call whose own id would not do."""
+    ITEM = "i"
+
+
+class Wrapped(NamedTuple):
+    kind: Kind
+    original: str
+
+
+_WRAPPED = re.compile(r"[a-z]+_sl1([smhci])[0-9a-f]{24}(?:_(\w*))?", re.ASCII)
+_UNSAFE = re.compile(rb"[^A-Ya-z0-9_]")
+_ESCAPE = re.compile(rb"Z([0-9a-f]{2})")
+
+
+def mint(prefix: str, kind: Kind = Kind.ITEM, original: str = "") -> str:
+    """Unguessable, so it may serve as a key in the store."""
+    escaped = _UNSAFE.sub(lambda match: b"Z%02x" % match[0][0], original.encode(errors="replace")).decode()
+    return f"{prefix}_sl1{kind}{secrets.token_hex(12)}{'_' if escaped else ''}{escaped}"
+
+
+def unwrap(identifier: Any) -> Wrapped | None:
+    if not isinstance(identifier, str) or "_sl1" not in identifier or not (match := _WRAPPED.fullmatch(identifier)):
+        return None
+    original = _ESCAPE.sub(lambda escape: bytes([int(escape[1], 16)]), (match[2] or "").encode())
+    return Wrapped(Kind(match[1]), original.decode(errors="replace") or identifier)
+
+
+def original(identifier: Any, *kinds: Kind) -> Any:
+    """The id inside `identifier` if it is of one of these kinds, else `identifier` itself."""
+    wrapped = unwrap(identifier)
+    return wrapped.original if wrapped and wrapped.kind in kinds else identifier
+
+
+def is_kind(identifier: Any, kind: Kind) -> bool:
+    wrapped = unwrap(identifier)
+    return wrapped is not None and wrapped.kind is kind
