@@ -76,7 +76,7 @@ def _check_host_or_range(entry: str) -> str:
     return entry
 
 
-def _check_language(tag: str) -> str:
+def language_tag(tag: str) -> str:
     if tag.lower() in ("all", "auto"):
         return tag.lower()
     match = re.fullmatch(r"([a-z]{2,3})(?:[-_]([a-z]{2}))?", tag.strip().lower())
@@ -107,7 +107,7 @@ Url = Annotated[str, AfterValidator(_check_url)]
 BaseUrl = Annotated[Url, AfterValidator(lambda address: address.rstrip("/"))]
 Domain = Annotated[str, AfterValidator(_check_domain)]
 HostOrRange = Annotated[str, AfterValidator(_check_host_or_range)]
-Language = Annotated[str, AfterValidator(_check_language)]
+Language = Annotated[str, AfterValidator(language_tag)]
 ProviderId = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_.-]{0,63}$"), AnyCase]
 Port = Annotated[int, Field(ge=0, le=65535)]
 Milliseconds = Annotated[int, Field(ge=1, le=120_000)]

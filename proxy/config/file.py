@@ -67,6 +67,7 @@ class ConfigFile:
         """Names the file's content as last read, good or broken."""
         self.error: str | None = None
         """Why the file as it stands is not in use."""
+        self._secrets_stamp: int | None = None
         self._adopt(self._read())
 
     def build(self, document: Json) -> Config:
@@ -78,18 +79,18 @@ class ConfigFile:
             overlaid = document
         return build_config(overlaid, self.secrets)
 
-    def reload(self, *, force: bool = False) -> bool:
-        """Takes up an edit of the file, and says whether there was one. A broken file sets `error` and is not used."""
-        before = self.revision, self.error
+    def reload(self) -> bool:
+        """Takes up an edit of the file or the secrets, and says if there was one. A broken file only sets `error`."""
+        before = self.revision, self.error, self._secrets_stamp
         try:
             content = self._read()
             if content is None and self.revision != _revision_of(None):
                 raise ConfigError(f"{self.path}: the file is gone")
-            if force or self.error or _revision_of(content) != self.revision:
+            if self.error or _revision_of(content) != self.revision or self._stamp_secrets() != self._secrets_stamp:
                 self._adopt(content)
         except ConfigError as error:
             self.error = str(error)
-        return (self.revision, self.error) != before
+        return (self.revision, self.error, self._secrets_stamp) != before
 
     def save(self, document: Json, revision: str | None = None) -> None:
         """Checks, writes and applies `document`, unless the file has changed since `revision`."""
@@ -112,8 +113,11 @@ class ConfigFile:
         except OSError as error:
             raise ConfigError(f"{self.path}: cannot be read: {error.strerror}") from None
 
+    def _stamp_secrets(self) -> int | None:
+        return self.secrets.path.stat().st_mtime_ns if os.path.isfile(self.secrets.path) else None
+
     def _adopt(self, content: bytes | None) -> None:
-        self.revision = _revision_of(content)
+        self.revision, self._secrets_stamp = _revision_of(content), self._stamp_secrets()
         try:
             document = {} if content is None else read_document(content)
             self.current = self.build(document)

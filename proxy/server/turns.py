@@ -1,0 +1,129 @@
+"""The routes that ask a model."""
+
+import time
+
+from proxy.bridges import messages_request, responses_request
+from proxy.bridges.bridge import Bridge, Translate
+from proxy.dialects.dialect import CHAT, MESSAGES, RESPONSES, Dialect
+from proxy.dialects.errors import ApiError
+from proxy.dialects.messages import claude_code
+from proxy.dialects.model import Model, estimate_tokens
+from proxy.dialects.turn import Turn
+from proxy.jsonio import Json, loads_object
+from proxy.loop import run_turn
+from proxy.server.access import check_not_a_form
+from proxy.server.body import read_json
+from proxy.server.exchange import Exchange
+from proxy.server.relay import pass_refusal, pass_reply
+from proxy.toolbox import Toolbox
+from proxy.upstream.client import read_error, without_key
+from proxy.upstream.headers import for_chat_model
+from proxy.upstream.meter import Meter
+from proxy.upstream.probe import lacks_route
+from proxy.upstream.remote import RemoteModel
+from proxy.values import Entry
+
+_TRANSLATORS: dict[Dialect, Translate] = {MESSAGES: messages_request.translate, RESPONSES: responses_request.translate}
+
+
+async def serve_turn(exchange: Exchange, dialect: Dialect) -> None:
+    body, request, remote, turn = await _begin(exchange, dialect)
+    upstream = remote.upstream
+    if turn is None or not (upstream.intercept or remote.dialect is not dialect):
+        await _relay_round(exchange, remote, _body_for(remote, body, request, turn))
+        return
+    model: Model = remote
+    if remote.dialect is not dialect:
+        model = Bridge(remote, _TRANSLATORS[dialect], remote.client.learned(upstream, remote.caller.model))
+    toolbox = Toolbox(exchange.runtime.searcher, exchange.config, remote.caller)
+    if dialect is MESSAGES and (query := claude_code.requested_query(turn)) is not None:
+        model = claude_code.SearchRequest(turn, query, model if exchange.config.search.summarize else None)
+        toolbox.chars_left = min(toolbox.chars_left, claude_code.MOST_CHARS)
+    if turn.offer.search_refusal:
+        _report_withdrawal(exchange, remote, turn.offer.search_refusal)
+    await _run(exchange, dialect, turn, model, toolbox, remote)
+
+
+async def count_tokens(exchange: Exchange) -> None:
+    body, request, remote, turn = await _begin(exchange, MESSAGES)
+    counted = turn.request if turn else request
+    if remote.dialect is MESSAGES:
+        async with await remote.post(_body_for(remote, body, request, turn), "/count_tokens") as reply:
+            answer = await read_error(reply, remote.upstream)
+            if not lacks_route(reply.status, answer):
+                await pass_refusal(exchange, reply, answer)
+                return
+    else:
+        counted, _ = messages_request.translate(counted)
+    await exchange.outlet.json(200, {"input_tokens": estimate_tokens(counted)})
+
+
+async def _begin(exchange: Exchange, dialect: Dialect) -> tuple[bytes, Json, RemoteModel, Turn | None]:
+    body, request = await read_json(exchange.request, exchange.config.listen.max_body_mb)
+    upstream, caller = exchange.route(request)
+    bridged = upstream.api == "chat" and dialect is not CHAT
+    turn = await dialect.begin(request, exchange.setting(upstream, bridged=bridged))
+    if upstream.api_key or (turn and turn.offer.tools):
+        check_not_a_form(exchange.request.headers)
+    headers = exchange.headers_for(upstream, speaks_messages=dialect is MESSAGES)
+    headers.popall("Content-Encoding", None)
+    headers.popall("Content-Length", None)
+    query = exchange.request.rel_url.raw_query_string
+    if turn:
+        headers["Content-Type"] = "application/json"
+    if bridged:
+        for_chat_model(headers)
+    runtime, query = exchange.runtime, f"?{query}" if query and not bridged else ""
+    remote = RemoteModel(runtime.models, upstream, CHAT if bridged else dialect, headers, query, caller, runtime.record)
+    return body, request, remote, turn
+
+
+def _body_for(remote: RemoteModel, body: bytes, request: Json, turn: Turn | None) -> bytes:
+    return remote.encode(turn.request if turn else request) if turn or remote.upstream.model else body
+
+
+async def _relay_round(exchange: Exchange, remote: RemoteModel, body: bytes) -> None:
+    meter = Meter(remote.upstream, remote.caller)
+    try:
+        async with await remote.post(body) as reply:
+            if reply.status >= 400:
+                meter.outcome = f"http_{reply.status}"
+                await pass_refusal(exchange, reply, await remote.refusal(reply))
+            else:
+                await pass_reply(exchange, reply, meter)
+    except ApiError as error:
+        meter.outcome = f"http_{error.status}"
+        raise
+    finally:
+        remote.record(meter.entry())
+
+
+async def _run(
+    exchange: Exchange, dialect: Dialect, turn: Turn, model: Model, toolbox: Toolbox, remote: RemoteModel
+) -> None:
+    outlet = exchange.outlet
+    if turn.streaming:
+        outlet.keep_alive(turn.heartbeat, lambda: remote.reply_headers)
+    try:
+        await run_turn(turn, model, toolbox, outlet.write)
+    except ApiError as error:
+        error.message = without_key(error.message.encode(errors="replace"), remote.upstream).decode()
+        exchange.note += f" failed: {error.for_log}"
+        await outlet.write(turn.take())
+        if outlet.response is not None:
+            await outlet.write(turn.failure(error))
+        elif (body := dialect.error_body(error)) and loads_object(body) is None:
+            await outlet.whole(error.status, body, remote.reply_headers)
+        else:
+            await outlet.json(error.status, body or dialect.error_shape(error), remote.reply_headers)
+    else:
+        if not turn.streaming:
+            await outlet.json(200, turn.whole(), remote.reply_headers)
+    finally:
+        exchange.note += f" web_calls={len(turn.answers)}" if turn.answers else ""
+
+
+def _report_withdrawal(exchange: Exchange, remote: RemoteModel, reason: str) -> None:
+    exchange.note += f" search withdrawn: {reason}"
+    caller = remote.caller
+    remote.record(Entry(time.time(), "search", caller.client, caller.model, outcome="withdrawn", detail=reason))

@@ -1,0 +1,115 @@
+"""The connection pool for model servers, and what we have learned of each."""
+
+import os
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import aiohttp
+
+from proxy.config.schema import Upstream
+from proxy.dialects.errors import ApiError
+from proxy.upstream.address import address_of
+
+_CONNECT_TIMEOUT_S = 10
+# uvicorn and llama.cpp close idle connections after 5 s, and a POST that races the close cannot be retried safely.
+_KEEPALIVE_S = 4
+_MOST_MODELS_REMEMBERED = 256
+_MOST_ERROR_BYTES = 1 << 20
+
+BROKEN = (aiohttp.ClientError, TimeoutError, OSError)
+
+
+class UpstreamError(ApiError):
+    """The model server could not be reached, or did not answer."""
+
+
+class ModelClient:
+    def __init__(self) -> None:
+        self._session: aiohttp.ClientSession | None = None
+        self._learned: dict[tuple[str, str], set[str]] = {}
+
+    async def send(
+        self,
+        upstream: Upstream,
+        method: str,
+        target: str,
+        headers: Mapping[str, str],
+        body: Any,
+        *,
+        decode: bool = True,
+    ) -> aiohttp.ClientResponse:
+        if self._session is None:
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEPALIVE_S),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                skip_auto_headers=("Accept", "Content-Type", "User-Agent"),
+                max_field_size=1 << 16,
+            )
+        address = address_of(upstream.base_url)
+        try:
+            return await self._session.request(
+                method,
+                address.url(target),
+                headers=headers,
+                data=body,
+                allow_redirects=False,
+                auto_decompress=decode,
+                proxy=address.outbound_proxy,
+                timeout=_timeout(upstream.idle_timeout_s),
+            )
+        except BROKEN as error:
+            raise failure_of(upstream, error) from None
+
+    def learned(self, upstream: Upstream, model: str) -> set[str]:
+        """A place for facts about one model, which lasts until the proxy restarts."""
+        key = upstream.base_url, upstream.model or model[:200]
+        if key not in self._learned and len(self._learned) >= _MOST_MODELS_REMEMBERED:
+            del self._learned[next(iter(self._learned))]
+        return self._learned.setdefault(key, set())
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+
+@lru_cache(maxsize=16)
+def _timeout(idle_s: float) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_TIMEOUT_S, sock_read=idle_s)
+
+
+def failure_of(upstream: Upstream, error: Exception) -> UpstreamError:
+    """In our own words: aiohttp's may hold the URL, and so a key."""
+    server = f"the model server {upstream.name!r} at {address_of(upstream.base_url).root}"
+    if isinstance(error, aiohttp.SocketTimeoutError):
+        return UpstreamError(504, f"{server} was silent for {upstream.idle_timeout_s:g} s (its idle_timeout_s)")
+    if isinstance(error, aiohttp.ClientSSLError):
+        cause = "the TLS handshake failed"
+    elif isinstance(error, aiohttp.ClientConnectorDNSError):
+        cause = "its name does not resolve"
+    elif isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+        cause = os.strerror(error.errno).lower() if error.errno else "no connection"
+    else:
+        return UpstreamError(502, f"{server} dropped the connection or did not answer in HTTP")
+    return UpstreamError(502, f"cannot reach {server}: {cause}. Start it, or correct --upstream or its base_url")
+
+
+async def read_bounded(reply: aiohttp.ClientResponse, most_bytes: int) -> bytes:
+    """Stops a little past `most_bytes`."""
+    body = bytearray()
+    while len(body) <= most_bytes and (chunk := await reply.content.readany()):
+        body += chunk
+    return bytes(body)
+
+
+async def read_error(reply: aiohttp.ClientResponse, upstream: Upstream) -> bytes:
+    try:
+        return without_key(await read_bounded(reply, _MOST_ERROR_BYTES), upstream)
+    except BROKEN as error:
+        raise failure_of(upstream, error) from None
+
+
+def without_key(body: bytes, upstream: Upstream) -> bytes:
+    """Some servers quote a key that they refuse, and the client was never given ours."""
+    key = upstream.api_key and upstream.api_key.value
+    return body.replace(key.encode(), b"[key]") if key and len(key) >= 8 else body
