@@ -1,11 +1,13 @@
 import json
 import os
 from contextlib import AsyncExitStack
+from functools import partial
 
 import aiohttp
 import pytest
 from hypothesis import settings
 
+from tests.support.agents import PAIRS
 from tests.support.model import Model
 from tests.support.process import Serving
 from tests.support.servers import Searx, Server
@@ -105,3 +107,28 @@ def sidelight_process(configure, exits):
         return await serving.start("--config", configure(**sections), *flags)
 
     return start
+
+
+@pytest.fixture
+def agent_for(sidelight, http):
+    """Starts the proxy for one of the five pairs of dialects, and returns a client of it."""
+
+    async def start(pair, stream=True, upstream=None, **sections):
+        kind, api = PAIRS[pair]
+        service = await sidelight(upstream={"api": api, **(upstream or {})}, **sections)
+        agent = kind(http, service.url, stream)
+        agent.service = service
+        return agent
+
+    return start
+
+
+@pytest.fixture(params=[f"{pair}-{mode}" for pair in PAIRS for mode in ("streamed", "whole")])
+def any_agent(request, agent_for):
+    pair, mode = request.param.split("-")
+    return partial(agent_for, pair, mode == "streamed")
+
+
+@pytest.fixture(params=list(PAIRS))
+def streaming_agent(request, agent_for):
+    return partial(agent_for, request.param, True)

@@ -2,8 +2,8 @@
 
     model.script([Text("Let me look."), search("tides")], [Text("Twice a day.")])
 
-Each request plays the next round, and the last round repeats. A round is a list of parts, or a function of the request's
-JSON that returns one, or an async handler of the request that returns its own response.
+Each request plays the next round, and the last round repeats. A round is a list of parts, or a function of the
+request's JSON that returns one, or an async handler of the request that returns its own response.
 """
 
 import asyncio
@@ -114,7 +114,7 @@ class Model(Server):
             return web.json_response({"object": "list", "data": [{"id": "small-model", "object": "model"}]})
         if request.path.endswith("/count_tokens"):
             return web.json_response({"input_tokens": 42})
-        speak = {"messages": messages, "responses": responses, "completions": chat}.get(request.path.split("/")[-1])
+        speak = SPEAKERS.get(request.path.split("/")[-1])
         if speak is None:
             return web.Response(status=404, text="404 page not found")
         parts = self.rounds.pop(0) if len(self.rounds) > 1 else self.rounds[0]
@@ -261,3 +261,6 @@ def chat(parts, end, model):
     yield "[DONE]"
     choice = {"index": 0, "message": message, "finish_reason": finish_reason}
     yield head | {"object": "chat.completion", "choices": [choice], "usage": usage}
+
+
+SPEAKERS = {"messages": messages, "responses": responses, "completions": chat}
