@@ -64,14 +64,16 @@ class Domains:
     @property
     def allowed_hosts(self) -> list[str]:
         """Hosts for a provider's include filter: those of the allow lists that every other list admits."""
+        lists = [{rule.host for rule in rules} for rules in self.allow_lists]
         hosts = dict.fromkeys(rule.host for rules in self.allow_lists for rule in rules)
-        return [
-            host
-            for host in hosts
-            if all(any(Rule(rule.host).covers(host, "") for rule in rules) for rules in self.allow_lists)
-        ]
+        return [host for host in hosts if not any(listed.isdisjoint(_with_parents(host)) for listed in lists)]
 
     @property
     def blocked_hosts(self) -> list[str]:
         """Hosts for a provider's exclude filter. A rule with a path blocks only part of its host, so it is left out."""
         return list(dict.fromkeys(rule.host for rule in self.blocked if not rule.path))
+
+
+def _with_parents(host: str) -> list[str]:
+    labels = host.split(".")
+    return [".".join(labels[start:]) for start in range(len(labels))]

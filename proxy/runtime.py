@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from proxy.config.file import ConfigFile
+from proxy.config.hosts import is_loopback
 from proxy.config.schema import Config
 from proxy.metrics import Metrics
 from proxy.search.service import Searcher
@@ -25,6 +26,8 @@ class Runtime:
         self.file = file
         self.url = ""
         """The proxy's base URL, once it listens."""
+        self.exposed = not is_loopback(file.current.listen.host)
+        """Whether the port is open to other machines. It stays so until a restart, whatever the file says later."""
         self.store = open_store(file.current.store, file.home)
         self.metrics = Metrics()
         self.models = ModelClient()

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from proxy import __version__
+from proxy.cli.terminal import plain
 from proxy.config.errors import ConfigError
 
 _COMMANDS = ("serve", "run", "search", "config", "doctor", "secrets", "searxng", "approvals", "usage")
@@ -29,10 +30,11 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except ConfigError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException("\n".join(map(plain, str(error).splitlines()))) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="sidelight")
-def main() -> None:
+@config_option
+def main(config_path: str | None) -> None:
     """Give any model web search: point your agent's base URL at Sidelight."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Iterable
 
 from proxy.agents import PLACEHOLDER_KEY, setup_lines
 from proxy.config.schema import Config, Upstream
@@ -16,14 +17,21 @@ log = logging.getLogger("sidelight")
 
 
 def banner(service: Service) -> str:
+    agents = setup_lines(service.url, "YOUR_KEY" if service.runtime.config.listen.api_keys else PLACEHOLDER_KEY)
+    return f"{summary(service)}\nPoint an agent at it:\n{_table(agents.items())}"
+
+
+def summary(service: Service) -> str:
     config = service.runtime.config
     rows = [("Model", _describe(upstream)) for upstream in config.upstreams]
     rows += [("Search", line) for line in _recipients(config)]
     if service.admin_url:
         rows.append(("Admin UI", f"{service.admin_url}/?token={service.admin_token}"))
-    agents = setup_lines(service.url, "YOUR_KEY" if config.listen.api_keys else PLACEHOLDER_KEY)
-    lines = [f"Sidelight is listening on {service.url}", *(f"  {label:<14} {text}" for label, text in rows)]
-    return "\n".join([*lines, "Point an agent at it:", *(f"  {agent:<14} {line}" for agent, line in agents.items())])
+    return f"Sidelight is listening on {service.url}\n{_table(rows)}"
+
+
+def _table(rows: Iterable[tuple[str, str]]) -> str:
+    return "\n".join(f"  {label:<14} {text}" for label, text in rows)
 
 
 def _describe(upstream: Upstream) -> str:

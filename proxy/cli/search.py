@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, get_args
 import click
 
 from proxy.cli import config_option
+from proxy.cli.options import named_config
 from proxy.cli.options import json_option
 from proxy.cli.output import print_json
 from proxy.cli.terminal import plain
@@ -46,7 +47,7 @@ def command(
     """
     from proxy.config.file import ConfigFile, Flags
 
-    file = ConfigFile(config_path, Flags(search=chain))
+    file = ConfigFile(named_config(), Flags(search=chain))
     query = " ".join(words)
     # The attempts are printed below, so of the log only the wait for an approval is news.
     logging.getLogger("sidelight").addHandler(logging.NullHandler())

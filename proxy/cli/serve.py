@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from proxy.cli import config_option
+from proxy.cli.options import named_config
 
 if TYPE_CHECKING:
     from proxy.config.file import ConfigFile
@@ -38,7 +39,7 @@ def command(config_path: str | None, **flags: Any) -> None:
     from proxy.cli.logs import log_to_stderr
     from proxy.config.file import ConfigFile, Flags
 
-    file = ConfigFile(config_path, Flags(**flags))
+    file = ConfigFile(named_config(), Flags(**flags))
     log_to_stderr()
     if sys.platform == "win32":
         with suppress(KeyboardInterrupt):

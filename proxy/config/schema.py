@@ -272,6 +272,13 @@ class Search(Section):
     pages: Pages = Field(default_factory=Pages)
     """Page reading."""
 
+    @field_validator("providers", mode="before")
+    @classmethod
+    def _ids_are_distinct(cls, providers: Any) -> Any:
+        if isinstance(providers, dict) and len({str(name).strip().lower() for name in providers}) < len(providers):
+            raise ValueError("two ids differ only in letter case; rename one")
+        return providers
+
     @field_validator("template")
     @classmethod
     def _is_mustache(cls, template: str | None) -> str | None:

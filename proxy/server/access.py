@@ -34,10 +34,10 @@ def check_source(headers: Mapping[str, str], listen: Listen) -> str | None:
     raise ApiError(403, f"the Origin {origin[:100]!r} is not allowed; if it is yours, add it to listen.allowed_origins")
 
 
-def check_key(headers: Mapping[str, str], listen: Listen) -> str:
+def check_key(headers: Mapping[str, str], listen: Listen, *, exposed: bool) -> str:
     """Returns the client's scope: a digest of its key, which keeps its stored results apart from other clients'."""
     keys = [key_in(headers[name]).encode(errors="replace") for name in KEY_HEADERS if name in headers]
-    if listen.api_keys:
+    if listen.api_keys or exposed:
         accepted = [(credential.value or "").encode() for credential in listen.api_keys]
         keys = [key for key in keys if any(hmac.compare_digest(key, good) for good in accepted)]
         if not keys:

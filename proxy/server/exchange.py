@@ -61,5 +61,5 @@ class Exchange:
             upstream.intercept,
             bridged,
             searcher.refusal(self.config, level),
-            None if self.config.search.enabled and self.config.search.pages.environment_class >= level else "off",
+            searcher.fetch_refusal(self.config, level),
         )

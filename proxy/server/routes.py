@@ -111,7 +111,7 @@ async def _serve(exchange: Exchange, route: Route) -> None:
     try:
         exchange.outlet.allowed_origin = check_source(headers, listen)
         if route.needs_key:
-            exchange.scope = check_key(headers, listen)
+            exchange.scope = check_key(headers, listen, exposed=exchange.runtime.exposed)
         await route.serve(exchange)
         return
     except ApiError as error:

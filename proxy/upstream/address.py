@@ -5,7 +5,7 @@ import urllib.request
 from dataclasses import dataclass
 from functools import lru_cache
 
-from aiohttp import BasicAuth
+from aiohttp import encode_basic_auth
 from yarl import URL
 
 from proxy.config.hosts import is_loopback
@@ -53,7 +53,7 @@ def address_of(base_url: str) -> Address:
         versioned=any(map(_VERSION.fullmatch, segments)),
         ends_in_version=any(map(_VERSION.fullmatch, segments[-1:])),
         query=url.raw_query_string,
-        basic_auth=BasicAuth(url.user, url.password or "", "utf-8").encode() if url.user else None,
+        basic_auth=encode_basic_auth(url.user, url.password or "") if url.user else None,
         is_anthropic=url.scheme == "https" and (host == "anthropic.com" or host.endswith(".anthropic.com")),
         outbound_proxy=None if direct else urllib.request.getproxies().get(url.scheme),
     )

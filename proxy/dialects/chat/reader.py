@@ -139,7 +139,7 @@ class ChatReader:
             self._calls.append(call)
         if call_id and not call.id:
             call.id = call_id
-            self._by_id[call_id] = call
+            self._by_id.setdefault(call_id, call)
         self._by_index[index] = call
         return call
 
@@ -151,8 +151,9 @@ class ChatReader:
             self._settle(call)
 
     def _settle(self, call: ToolCall) -> None:
-        # Nine letters and digits suit every backend.
-        call.id = call.id or secrets.token_hex(5)[:9]
+        if self._by_id.get(call.id) is not call:
+            # It has no id, or another call's. Nine letters and digits suit every backend.
+            call.id = secrets.token_hex(5)[:9]
         call.settled = True
         self._settled += 1
         self.ready.append(call)

@@ -1,0 +1,113 @@
+"""A backend that refuses part of a request is asked again without it."""
+
+import json
+
+import pytest
+from aiohttp import web
+
+from tests.support.agents import Refused, tool_names
+from tests.support.model import Call, Text
+
+NAMED = {"type": "tool", "name": "read"}
+EARLIER_CALL = [
+    {"role": "user", "content": "Hi"},
+    {"role": "assistant", "content": [{"type": "tool_use", "id": "toolu_01", "name": "read", "input": {}}]},
+    {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "toolu_01", "content": "ok"}]},
+]
+EARLIER_THOUGHT = [
+    {"role": "user", "content": "Hi"},
+    {"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Yes."}]},
+    {"role": "user", "content": "More"},
+]
+
+
+@pytest.fixture
+async def agent(agent_for):
+    agent = await agent_for("messages_on_chat")
+    agent.search, agent.tools = None, ["read", "write"]
+    return agent
+
+
+def refuse_when(model, objects, message):
+    async def judge(request):
+        if objects(await request.json()):
+            return web.json_response({"error": {"message": message}}, status=400)
+        return await model.play(request)
+
+    model.handler = judge
+
+
+async def test_a_named_choice_steps_down_and_is_remembered(agent, model):
+    refuse_when(model, lambda body: body["tool_choice"] != "auto", "Thinking mode does not support this tool_choice")
+    await agent.say(tool_choice=NAMED)
+    await agent.say(tool_choice=NAMED)
+    assert [body["tool_choice"] for body in model.bodies][1:] == ["required", "auto", "auto"]
+    assert tool_names(model.bodies[1]) == ["read"]
+
+
+async def test_a_named_choice_that_is_ignored_is_required_from_then_on(agent, model):
+    model.script([Text("No call.")], [Call("read", {})])
+    await agent.say(tool_choice=NAMED)
+    await agent.say(tool_choice=NAMED)
+    assert (model.bodies[1]["tool_choice"], tool_names(model.bodies[1])) == ("required", ["read"])
+
+
+@pytest.mark.parametrize(
+    ("fields", "objects", "message"),
+    [
+        (
+            {"output_config": {"effort": "high"}},
+            lambda b: "reasoning_effort" in b,
+            '"llama3" does not support thinking',
+        ),
+        ({}, lambda b: "stream_options" in b, "Extra inputs are not permitted: stream_options"),
+        ({}, lambda b: "max_completion_tokens" not in b, "Unsupported parameter. Use 'max_completion_tokens' instead."),
+        (
+            {"messages": EARLIER_CALL},
+            lambda b: "reasoning_content" not in b["messages"][1],
+            "Missing `reasoning_content`",
+        ),
+        (
+            {"messages": EARLIER_THOUGHT},
+            lambda b: "Hm." in json.dumps(b),
+            "property 'reasoning_content' is unsupported",
+        ),
+        (
+            {"messages": EARLIER_CALL},
+            lambda b: "toolu_01" in json.dumps(b),
+            "must be a-z, A-Z, 0-9, with a length of 9.",
+        ),
+        (
+            {"output_config": {"format": {"type": "json_schema", "schema": {"type": "object"}}}},
+            lambda b: b["response_format"]["type"] != "json_object",
+            "This response_format type is unavailable now",
+        ),
+    ],
+)
+async def test_a_refused_field_costs_one_extra_call_once(agent, model, fields, objects, message):
+    refuse_when(model, objects, message)
+    assert [(await agent.say(**fields)).text for _ in range(2)] == ["Hello."] * 2
+    assert len(model.bodies) == 3
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]",
+        "'max_tokens' is too large: 32000. This model's maximum context length is 32768 tokens and your request has "
+        "9000 input tokens",
+    ],
+)
+async def test_a_limit_above_the_models_own_is_left_out(agent, model, message):
+    refuse_when(model, lambda body: body.get("max_tokens", 0) > 8192, message)
+    await agent.say(max_tokens=32000)
+    await agent.say(max_tokens=50)
+    assert [body.get("max_tokens") for body in model.bodies] == [32000, None, 50]
+
+
+async def test_a_mend_that_did_not_help_is_not_remembered(agent, model):
+    refuse_when(model, lambda body: True, "Bad tool_choice")
+    for _ in range(2):
+        with pytest.raises(Refused):
+            await agent.say(tool_choice=NAMED)
+    assert len(model.bodies) == 6

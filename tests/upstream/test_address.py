@@ -1,0 +1,39 @@
+import pytest
+
+from proxy.config.schema import Upstream
+from proxy.upstream.address import address_of
+from proxy.upstream.headers import outgoing
+
+
+@pytest.mark.parametrize(
+    ("base_url", "target", "url"),
+    [
+        ("http://h:1", "/v1/messages", "http://h:1/v1/messages"),
+        ("http://H:1/V1/", "/v1/messages?beta=true", "http://h:1/v1/messages?beta=true"),
+        ("http://h:1/v1", "/api/tags", "http://h:1/api/tags"),
+        ("https://h/api/anthropic", "/v1/messages", "https://h/api/anthropic/v1/messages"),
+        ("https://h/api/paas/v4", "/v1/chat/completions", "https://h/api/paas/v4/chat/completions"),
+        ("https://h/v1beta/openai/", "/v1/chat/completions", "https://h/v1beta/openai/chat/completions"),
+        ("https://h/v1/account/anthropic", "/v1/messages", "https://h/v1/account/anthropic/v1/messages"),
+        (
+            "https://u:p@h/openai/v1?api-version=1",
+            "/v1/responses?a=b",
+            "https://h/openai/v1/responses?a=b&api-version=1",
+        ),
+        ("http://h", "//other.example/x", "http://h//other.example/x"),
+    ],
+)
+def test_base_urls_as_vendors_print_them(base_url, target, url):
+    assert str(address_of(base_url).url(target)) == url
+
+
+@pytest.mark.parametrize(
+    ("base_url", "sent"),
+    [
+        ("https://api.anthropic.com", True),
+        ("https://api.anthropic.com.example", False),
+        ("http://api.anthropic.com", False),
+    ],
+)
+def test_an_anthropic_key_goes_only_to_anthropic(base_url, sent):
+    assert ("x-api-key" in outgoing({"x-api-key": "sk-ant-1"}, Upstream(base_url=base_url), only_upstream=True)) == sent
