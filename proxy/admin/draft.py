@@ -4,6 +4,7 @@ A saved key stays with its entry only while the entry's destination is the same.
 Draft, so neither can send a key anywhere new.
 """
 
+import asyncio
 import os
 import re
 import secrets
@@ -40,19 +41,20 @@ class Draft:
         if self._problems:
             raise ConfigError("\n".join(f"{path}: {text}" for path, text in self._problems.items()), self._problems)
 
-    def save(self, revision: str) -> None:
+    async def save(self, revision: str) -> None:
         """Each entered key gets a new name, so that a save that fails has altered no secret in use."""
-        names = []
+        vault, names = self._file.secrets, []
         try:
             for endpoint, slot in self._entered:
-                name = f"{re.sub(r'[^a-z0-9]+', '-', endpoint.name.lower())[:32]}-{secrets.token_hex(4)}".lstrip("-")
-                self._file.secrets.set(name, slot.value.strip())
+                name = "-".join([*re.findall(r"[a-z0-9]+", endpoint.name.lower()[:32]), secrets.token_hex(4)])
+                # In a thread, since it may wait for a lock while streams are flowing.
+                await asyncio.to_thread(vault.set, name, slot.value)
                 names.append(name)
                 slot.holder[slot.key] = f"secret:{name}"
             self._file.save(self._document, revision)
         except ConfigError:
             for name in names:
-                self._file.secrets.remove(name)
+                await asyncio.to_thread(vault.remove, name)
             raise
 
     def _restore(self, endpoint: Endpoint, origin: Endpoint | None) -> None:

@@ -125,3 +125,7 @@ async def test_a_check_says_which_providers_each_upstream_may_use(admin, model, 
     assert public == {"refusal": None, "why_not": {"searxng": None, "inside": None}, "reads_pages": True}
     assert "below the upstream's 1" in private["why_not"]["searxng"] and private["why_not"]["inside"] is None
     assert not private["reads_pages"] and "class 2" in sealed["refusal"]
+
+    admin.form["search"]["failover"] = False
+    _, routing = await admin.call("POST", "config/check", form=admin.form)
+    assert [upstream["why_not"]["inside"] for upstream in routing["upstreams"][:2]] == ["failover is off", None]

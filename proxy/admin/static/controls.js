@@ -11,7 +11,13 @@ export function controlFor(spec) {
   if (spec.format === "secret") return secret();
   if (spec.enum) return select(spec.enum.map((value) => [value, spec.names?.[value] ?? words(value)]));
   if (spec.type === "boolean") {
-    return spec.nullable ? select([[undefined, "Automatic"], [true, "Yes"], [false, "No"]]) : toggle();
+    return spec.nullable
+      ? select([
+          [undefined, "Automatic"],
+          [true, "Yes"],
+          [false, "No"],
+        ])
+      : toggle();
   }
   if (spec.type === "integer" || spec.type === "number") return number(spec);
   if (spec.type === "array") return list();
@@ -32,7 +38,11 @@ function text({ multiline }) {
 }
 
 function list() {
-  const split = (typed) => typed.split(/[,\n]/).map((item) => item.trim()).filter(Boolean);
+  const split = (typed) =>
+    typed
+      .split(/[,\n]/)
+      .map((item) => item.trim())
+      .filter(Boolean);
   return textual(h("textarea", { rows: 1, ...VERBATIM }), (items) => items.join(", "), split);
 }
 
@@ -61,8 +71,14 @@ function toggle() {
 }
 
 function select(choices) {
-  const element = h("select", choices.map(([, label]) => h("option", label)));
-  const spelling = (value) => String(value ?? "").trim().toLowerCase();
+  const element = h(
+    "select",
+    choices.map(([, label]) => h("option", label)),
+  );
+  const spelling = (value) =>
+    String(value ?? "")
+      .trim()
+      .toLowerCase();
   return {
     element,
     show: (value) => (element.selectedIndex = choices.findIndex(([choice]) => spelling(choice) === spelling(value))),

@@ -8,8 +8,8 @@ const PATHS = {
   close: "m4 4 8 8M12 4l-8 8",
   yes: "m3 8.5 3.5 3.5L13 4.5",
   copy: "M5.5 5.5h8v8h-8zM10.5 3V2.5h-8v8H3",
-  theme: "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2zM8 2v12M8 5.5h5M8 8h6M8 10.5h5",
-  search: "M7 2.5a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9zM10.5 10.5 14 14",
+  theme: "M13.6 9.6A5.8 5.8 0 1 1 6.4 2.4a5.2 5.2 0 0 0 7.2 7.2z",
+  remove: "M2.5 4.5h11M6 4.5v-2h4v2M4 4.5l.7 9h6.6l.7-9",
 };
 
 export function icon(name) {

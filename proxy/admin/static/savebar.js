@@ -46,7 +46,10 @@ async function saveForm() {
 
 function overruled(warnings) {
   return dialog("Check before saving", (close) => [
-    h("ul.warnings", warnings.map((warning) => h("li", warning))),
+    h(
+      "ul.warnings",
+      warnings.map((warning) => h("li", warning)),
+    ),
     h(
       "footer",
       button("", "Keep editing", close, { autofocus: true }),

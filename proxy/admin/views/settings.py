@@ -17,7 +17,7 @@ from proxy.config.file import ConfigFile
 from proxy.config.schema import Config
 from proxy.jsonio import Json
 from proxy.runtime import Runtime
-from proxy.search.plan import plan, vendors, why_not
+from proxy.search.plan import Plan, plan, vendors, why_not
 
 routes = web.RouteTableDef()
 
@@ -91,10 +91,10 @@ async def save(request: web.Request) -> web.Response:
     if not saving.anyway:
         warnings = await unreachable(draft.moved)
         if file.error:
-            warnings.append(f"{file.path.name} holds an edit that is not valid. Saving discards that edit.")
+            warnings.append(f"{file.path.name} cannot be used as it stands. Saving discards whatever it holds now.")
         if warnings:
             return reply({"warnings": warnings})
-    draft.save(saving.revision)
+    await draft.save(saving.revision)
     return await saved(request)
 
 
@@ -116,12 +116,18 @@ def _routing(runtime: Runtime, config: Config) -> Json:
         "upstreams": [
             {
                 "refusal": runtime.searcher.refusal(config, upstream.environment_class),
-                "why_not": {link.id: why_not(link, upstream.environment_class) for link in chain.links},
+                "why_not": _why_not_each(chain, upstream.environment_class, config.search.failover),
                 "reads_pages": config.search.pages.environment_class >= upstream.environment_class,
             }
             for upstream in config.upstreams
         ],
     }
+
+
+def _why_not_each(chain: Plan, environment_class: int, failover: bool) -> dict[str, str | None]:
+    reasons = {link.id: why_not(link, environment_class) for link in chain.links}
+    eligible = [name for name, reason in reasons.items() if reason is None]
+    return reasons if failover else reasons | dict.fromkeys(eligible[1:], "failover is off")
 
 
 @cache

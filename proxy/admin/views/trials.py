@@ -17,7 +17,7 @@ from proxy.search.plan import plan
 from proxy.search.render import render
 from proxy.upstream.client import UpstreamError
 from proxy.upstream.probe import list_models, spoken_dialects
-from proxy.values import Caller, SearchCall
+from proxy.values import Caller, Result, SearchCall
 
 routes = web.RouteTableDef()
 
@@ -53,7 +53,7 @@ async def try_search(request: web.Request) -> web.Response:
         "reason": outcome.reason,
         "attempts": [asdict(attempt) for attempt in outcome.attempts],
         "results": [
-            {"url": result.url, "title": result.title, "read": bool(result.passages), "note": result.note}
+            {"url": result.url, "title": result.title, "read": _was_read(result, config), "note": result.note}
             for result in outcome.results
         ],
         "context": error_text(outcome.error) if outcome.error else search_text(source.text for source in sources),
@@ -77,6 +77,11 @@ async def try_upstream(request: web.Request) -> web.Response:
     except UpstreamError as error:
         report["error"] = str(error)
     return reply(without_keys(report | {"ms": (time.perf_counter() - start) * 1000}, config))
+
+
+def _was_read(result: Result, config: Config) -> bool:
+    """A snippet that is too long is cut into passages too, with no page behind them."""
+    return bool(result.passages) and not result.note and config.search.pages.count > 0
 
 
 def _named_providers(config: Config) -> set[str]:

@@ -5,15 +5,16 @@ import { h, live, refresh, shownWhen } from "../dom.js";
 import { state } from "../state.js";
 import { button, card, toast } from "../widgets.js";
 
-export function approvals(isWanted = () => true) {
+/** `place` keeps the ids of two lists apart. */
+export function approvals(place, isWanted = () => true) {
   const pending = () => state.status.approvals.filter(isWanted);
-  const list = live(h("ul.approvals"), pending, (all) => all.map(row));
+  const list = live(h("ul.approvals"), pending, (all) => all.map((approval) => row(approval, place)));
   const section = card("Waiting for approval", { about: "Nothing is sent until you allow it." }, list);
   section.classList.add("lit");
   return shownWhen(() => pending().length, section);
 }
 
-function row({ id, query, provider, client, model, expires }) {
+function row({ id, query, provider, client, model, expires }, place) {
   const decide = (allow) => async () => {
     await call("POST", `approvals/${encodeURIComponent(id)}`, { allow });
     state.status.approvals = state.status.approvals.filter((approval) => approval.id !== id);
@@ -30,8 +31,8 @@ function row({ id, query, provider, client, model, expires }) {
     ),
     h(
       ".tools",
-      button("", "Deny", decide(false), { "aria-description": query }),
-      button(".primary", "Allow", decide(true), { "aria-description": query }),
+      button("", "Deny", decide(false), { id: `${place}-deny-${id}`, "aria-description": query }),
+      button(".primary", "Allow", decide(true), { id: `${place}-allow-${id}`, "aria-description": query }),
     ),
   );
 }

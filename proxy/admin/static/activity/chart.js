@@ -5,7 +5,7 @@ import { fill, h } from "../dom.js";
 const DAY_S = 86_400;
 
 /** `failed`, if given, is the part of each value to draw in red. */
-export function chart({ title, figure, aside, values, failed, starts, format }) {
+export function chart({ id, title, figure, aside, values, failed, starts, format }) {
   const step = starts[1] - starts[0];
   const peak = Math.max(...values);
   const bars = values.map((value, index) => bar(value / (peak || 1), value && failed ? failed[index] / value : 0));
@@ -28,7 +28,11 @@ export function chart({ title, figure, aside, values, failed, starts, format }) 
   return h(
     "figure.chart",
     h("figcaption", h("span.muted", title), h("strong", figure), h("span.aside", aside)),
-    h(".bars", { tabindex: 0, role: "img", "aria-label": name, onkeydown, onblur: leave, onpointerleave: leave }, bars),
+    h(
+      ".bars",
+      { id, tabindex: 0, role: "img", "aria-label": name, onkeydown, onblur: leave, onpointerleave: leave },
+      bars,
+    ),
     axis,
   );
 }

@@ -1,7 +1,7 @@
 // The newest searches and fetches, as they happen.
 
 import { call, poll } from "../api.js";
-import { h, live, prose, refresh, webLink } from "../dom.js";
+import { h, live, prose, refresh, shownWhen, webLink } from "../dom.js";
 import { duration, hostOf, moment, words } from "../format.js";
 import { currentTab } from "../tabs.js";
 import { card, empty, notice, pill, toneOf, waiting } from "../widgets.js";
@@ -15,7 +15,12 @@ export const agentHasSearched = () => entries?.some(({ client }) => client !== "
 export function feedCard() {
   poll(1000, update);
   window.addEventListener("hashchange", update);
-  return card("Recent searches", { tools: pill("good", "Live") }, live(h("div"), () => ({ entries, failure }), feed));
+  const tools = shownWhen(() => !failure, pill("good", "Live"));
+  return card(
+    "Recent searches",
+    { tools },
+    live(h("div"), () => ({ entries, failure }), feed),
+  );
 }
 
 async function update() {
@@ -44,10 +49,10 @@ function row({ time, kind, query, client, model, provider, outcome, cached, ms, 
     h("time.muted", moment(time)),
     h(
       ".what",
-      h(query ? "strong" : "em.muted", kind === "fetch" && "Fetch ", query || "Query not kept"),
+      h(query ? "strong" : "em.muted", { title: query }, kind === "fetch" && "Fetch ", query || "Query not kept"),
       h("p.muted", [client, model].filter(Boolean).join(" · ")),
       sources.length && h("p.sources", sources.map(source)),
-      detail && h("p.cause", prose(detail)),
+      detail && detail.split(" | ").map((cause) => h("p.cause", prose(cause))),
     ),
     h("span.by", provider),
     cached ? pill("cool", "Cache hit") : pill(toneOf(outcome), outcome === "ok" ? "Answered" : words(outcome)),

@@ -12,7 +12,7 @@ export function activityTab() {
   const about = "What was searched, how fast, and what it cost.";
   return [
     h("header.lede", h("div", h("h1", "Activity"), h("p.muted", about)), periodChoice()),
-    approvals(),
+    approvals("activity"),
     usageCards(),
     feedCard(),
     card("Ledger", {}, grid(field("keep_queries", "Keep query text"), field("keep_days", "Keep for (days)"))),

@@ -10,7 +10,7 @@ import { chart } from "./chart.js";
 const mean = ({ ms, count }) => (count ? ms / count : 0);
 const COLUMNS = {
   count: ({ count }) => short(count),
-  Failed: ({ failures }) => short(failures),
+  Unanswered: ({ failures }) => short(failures),
   "Mean time": (sum) => duration(mean(sum)),
   Tokens: ({ tokens }) => short(tokens),
   Spend: ({ usd }) => dollars(usd),
@@ -21,7 +21,7 @@ const SIDES = {
     unit: "Searches",
     by: "Provider",
     counted: "Attempts",
-    columns: ["count", "Failed", "Mean time", "Spend"],
+    columns: ["count", "Unanswered", "Mean time", "Spend"],
   },
   inference: {
     title: "Inference",
@@ -63,8 +63,20 @@ function sideCard(name) {
   const section = card(
     side.title,
     { tools: name === "search" && live(h("span.muted"), () => usage?.budget, budget) },
-    live(h("div"), () => [usage?.[name].bars, usage?.starts, failure], ([bars]) => charts(side, bars)),
-    fold(`By ${side.by.toLowerCase()}`, "", live(h(".scroll"), () => usage?.[name].rows, (rows) => table(side, rows))),
+    live(
+      h("div"),
+      () => [usage?.[name].bars, usage?.starts, failure],
+      ([bars]) => charts(side, bars),
+    ),
+    fold(
+      `By ${side.by.toLowerCase()}`,
+      "",
+      live(
+        h(".scroll"),
+        () => usage?.[name].rows,
+        (rows) => table(side, rows),
+      ),
+    ),
   );
   section.classList.add(name);
   return section;
@@ -74,7 +86,7 @@ function budget(today) {
   if (!today) return null;
   const { spent, limit } = today;
   if (limit === null) return `${dollars(spent)} today`;
-  const meter = h("meter", { value: spent, max: limit, "aria-label": "Today's budget" });
+  const meter = h("progress", { value: spent, max: limit, "aria-label": "Today's budget" });
   return [meter, ` ${dollars(spent)} of ${dollars(limit)} today`];
 }
 
@@ -84,14 +96,22 @@ function charts({ unit }, bars) {
   const sum = (key) => bars.reduce((total, bar) => total + bar[key], 0);
   const [count, failures, cached, tokens] = ["count", "failures", "cached", "tokens"].map(sum);
   if (!count) return empty(`No ${unit.toLowerCase()} in this period`, "Volume, latency and spend are charted here.");
-  const aside = [cached && `${short(cached)} cached`, tokens && `${short(tokens)} tokens`].filter(Boolean).join(" · ");
+  const aside = [cached && h("span", `${short(cached)} cached`), tokens && h("span", `${short(tokens)} tokens`)];
   const draw = (title, figure, format, pick, more) =>
-    chart({ title, figure: format(figure), format, values: bars.map(pick), starts: usage.starts, ...more });
+    chart({
+      id: `${unit}-${title}`.replaceAll(" ", "-"),
+      title,
+      figure: format(figure),
+      format,
+      values: bars.map(pick),
+      starts: usage.starts,
+      ...more,
+    });
   return h(
     ".charts",
     draw(unit, count, short, (bar) => bar.count, {
       failed: bars.map((bar) => bar.failures),
-      aside: [aside, failures && h("span.bad", ` ${short(failures)} failed`)],
+      aside: [aside, failures && h("span.bad", `${short(failures)} unanswered`)],
     }),
     draw("Mean latency", sum("ms") / count, duration, mean),
     draw("Spend", sum("usd"), dollars, (bar) => bar.usd),
@@ -101,6 +121,11 @@ function charts({ unit }, bars) {
 function table({ by, counted, columns }, rows) {
   if (!rows?.length) return h("p.muted", "Nothing in this period.");
   const headings = [by, counted, ...columns.slice(1)].map((heading) => h("th", { scope: "col" }, heading));
-  const line = (row) => h("tr", h("th", { scope: "row" }, row.name), columns.map((key) => h("td", COLUMNS[key](row))));
+  const line = (row) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, row.name),
+      columns.map((key) => h("td", COLUMNS[key](row))),
+    );
   return h("table", h("thead", h("tr", headings)), h("tbody", rows.map(line)));
 }

@@ -9,12 +9,20 @@ export function agentsCard() {
   return card(
     "Agents",
     { about: "Paste into a terminal. None of the agent's files change." },
-    live(h(".stack"), () => state.saved.agents, (agents) => Object.entries(agents).map(setUp)),
+    live(
+      h(".stack"),
+      () => state.saved.agents,
+      (agents) => Object.entries(agents).map(setUp),
+    ),
     h("p.help", prose(shortcut)),
   );
 }
 
 function setUp([agent, line]) {
-  const heading = h("header", h("h3", agent), copyButton(`the set-up for ${agent}`, () => line));
+  const heading = h(
+    "header",
+    h("h3", agent),
+    copyButton(`the set-up for ${agent}`, () => line),
+  );
   return h(".context", heading, h("pre", line));
 }

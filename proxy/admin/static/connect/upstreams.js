@@ -8,7 +8,7 @@ import { showFirstProblem } from "../savebar.js";
 import { specOf } from "../schema.js";
 import { labelOf, providerOf } from "../search/order.js";
 import { check, edit, read, state, submit } from "../state.js";
-import { button, fold, moveButtons, notice, waiting } from "../widgets.js";
+import { button, fold, iconButton, moveButtons, notice, waiting } from "../widgets.js";
 
 const DIALECTS = { messages: "Messages", responses: "Responses", chat: "Chat Completions" };
 const APIS = { same: "As the agent speaks", chat: "Chat Completions only" };
@@ -50,16 +50,23 @@ function upstreamCard(index, count) {
   };
   const tools = [
     count > 1 && moveButtons(`upstream-${index}`, `upstream ${index + 1}`, index, count, move),
+    count > 1 && iconButton("remove", `Remove upstream ${index + 1}`, remove),
     button("", "Test upstream", () => test(index, output)),
   ];
+  const routing = () => [state.isValid && state.routing.upstreams[index], read(...path, "intercept")];
   const serves = () => `Upstream for ${(read(...path, "models") ?? ["*"]).join(", ").replace(/^\*$/, "any model")}`;
   return h(
     "section.card",
     { "aria-label": `Upstream ${index + 1}` },
     h("header", h("div", live(h("h2"), name), live(h("p.muted"), serves)), h(".tools", tools)),
     output,
-    grid(field("name", "Name"), field("base_url", "Base URL"), field("api", "API", { names: APIS }), field("api_key", "API key")),
-    live(h(".eligibility"), () => state.routing.upstreams[index], eligibility),
+    grid(
+      field("name", "Name"),
+      field("base_url", "Base URL"),
+      field("api", "API", { names: APIS, description: "For a Chat-only server, other dialects are translated." }),
+      field("api_key", "API key"),
+    ),
+    live(h(".eligibility"), routing, eligibility),
     h(
       "div",
       fold(
@@ -76,12 +83,12 @@ function upstreamCard(index, count) {
       ),
       fold("Prices", "For the ledger", grid(price("input", "Input price ($)"), price("output", "Output price ($)"))),
     ),
-    count > 1 && h(".actions", button(".danger", "Remove upstream", remove)),
   );
 }
 
-function eligibility(routing) {
-  if (!routing) return null;
+function eligibility([routing, intercept]) {
+  if (intercept === false) return h("p.muted", "It does its own searching, so no provider here gets its queries.");
+  if (!routing) return h("p.muted", "Complete the form to see where its queries may go.");
   const verdict = (name, why) =>
     h(
       why ? "li.barred" : "li",
@@ -115,7 +122,10 @@ function findings({ error, dialects, models, ms }, index, output) {
   if (error) return notice("bad", "The test failed", sentence(error));
   if (!dialects.length) return notice("warn", "It answers, but not as a model server", "Check the base URL's path.");
   const speaks = `It speaks ${dialects.map((dialect) => DIALECTS[dialect]).join(", ")}.`;
-  const names = models.slice(0, MODELS_SHOWN).map((model) => `\`${model}\``).join(" ");
+  const names = models
+    .slice(0, MODELS_SHOWN)
+    .map((model) => `\`${model}\``)
+    .join(" ");
   const listed = `${plural(models.length, "model")}: ${names}${models.length > MODELS_SHOWN ? " …" : ""}`;
   const translate = () => {
     edit(["upstreams", index, "api"], "chat");

@@ -13,17 +13,21 @@ import { runTrial } from "./trial.js";
 
 const opened = new Set();
 
-export async function addProvider() {
+async function addProvider() {
   const picked = await pickProvider();
   if (!picked) return;
   const id = order.freeId(picked.id);
   opened.add(id);
+  delete state.tested[id];
   order.add(id, picked.type, picked.entry);
   document.getElementById(`provider-${id}-editor`).querySelector("input").focus();
 }
 
 export function chainCard() {
-  const adding = button("", [icon("add"), "Add provider"], addProvider, { id: "add-provider" });
+  const adding = button("", [icon("add"), "Add provider"], addProvider, {
+    id: "add-provider",
+    "aria-haspopup": "dialog",
+  });
   const select = () => ({
     keyless: order.isKeyless(),
     chained: order.chainIds().map(order.providerOf),
@@ -37,13 +41,20 @@ function chain({ keyless, chained, spare }) {
   const flag = order.chainFlag();
   const row = keyless ? keylessRow : editableRow;
   return [
-    keyless &&
-      notice("quiet", "Using the no-key chain", "It needs no set-up. Adding any provider replaces all of it."),
-    flag && notice("warn", "The order is fixed", `\`${flag}\` overrides it until the proxy restarts without that flag.`),
-    h("ol.providers", { "aria-label": "Chain" }, chained.map((provider, index) => row(provider, index, chained.length))),
+    keyless && notice("quiet", "Using the no-key chain", "It needs no set-up. Adding any provider replaces all of it."),
+    flag &&
+      notice("warn", "The order is fixed", `\`${flag}\` overrides it until the proxy restarts without that flag.`),
+    h(
+      "ol.providers",
+      { "aria-label": "Chain" },
+      chained.map((provider, index) => row(provider, index, chained.length)),
+    ),
     spare.length && [
       h("h3", "Configured, but not in the chain"),
-      h("ul.providers", spare.map((provider) => editableRow(provider, -1, chained.length))),
+      h(
+        "ul.providers",
+        spare.map((provider) => editableRow(provider, -1, chained.length)),
+      ),
     ],
   ];
 }
@@ -55,12 +66,24 @@ function heading(provider, index, ...tools) {
     h("span.rank", { "aria-hidden": "true" }, index < 0 ? "–" : String(index + 1)),
     h(
       ".provider-name",
-      h("div", live(h("strong"), () => order.labelOf(provider)), role),
+      h(
+        "div",
+        live(h("strong"), () => order.labelOf(provider)),
+        role,
+      ),
       live(h("p.muted"), () => facts(provider)),
     ),
-    live(h(".health"), () => healthOf(provider), ({ tone, text }) => pill(tone, text)),
+    live(
+      h(".health"),
+      () => healthOf(provider),
+      ({ tone, text }) => pill(tone, text),
+    ),
     tools.length && h(".tools", tools),
-    live(h("p.cause"), () => healthOf(provider).cause, (cause) => cause && prose(sentence(cause))),
+    live(
+      h("p.cause"),
+      () => healthOf(provider).cause,
+      (cause) => cause && prose(sentence(cause)),
+    ),
   );
 }
 
@@ -91,7 +114,7 @@ function editableRow(provider, index, count) {
   };
   const editor = h(
     ".provider-editor",
-    { id: `provider-${id}-editor`, onreveal: () => setOpen(true) },
+    { id: `provider-${id}-editor`, onreveal: () => setOpen(true), oninput: () => delete state.tested[id] },
     providerFields(provider),
     h(
       ".actions",
@@ -130,5 +153,9 @@ function healthOf({ id, path }) {
   if (!latest) return { tone: "quiet", text: "Not used yet" };
   if (latest.outcome === "ok") return { tone: "good", text: `Healthy · ${duration(latest.ms)}` };
   const cooling = latest.cooling_s > 0 ? ` Cooling down for ${Math.ceil(latest.cooling_s)} s.` : "";
-  return { tone: toneOf(latest.outcome), text: words(latest.outcome), cause: `${latest.detail.replace(/[^.]$/, "$&.")}${cooling}` };
+  return {
+    tone: toneOf(latest.outcome),
+    text: words(latest.outcome),
+    cause: `${latest.detail.replace(/[^.]$/, "$&.")}${cooling}`,
+  };
 }

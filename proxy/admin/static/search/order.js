@@ -46,7 +46,11 @@ export function setChain([active, ...fallback]) {
 }
 
 export function moveTo(id, index) {
-  return setChain(chainIds().filter((other) => other !== id).toSpliced(index, 0, id));
+  return setChain(
+    chainIds()
+      .filter((other) => other !== id)
+      .toSpliced(index, 0, id),
+  );
 }
 
 export function freeId(wanted) {

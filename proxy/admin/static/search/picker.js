@@ -10,7 +10,10 @@ export function pickProvider() {
   const vendors = Object.entries(state.session.vendors).sort(([, a], [, b]) => a.label.localeCompare(b.label));
   return dialog("Add a provider", (close) => {
     const tiles = (needsKey) =>
-      h(".tiles", vendors.filter(([, vendor]) => vendor.needs_key === needsKey).map((pair) => tile(...pair, close)));
+      h(
+        ".tiles",
+        vendors.filter(([, vendor]) => vendor.needs_key === needsKey).map((pair) => tile(...pair, close)),
+      );
     return [h("h3", "No key needed"), tiles(false), h("h3", "With an API key"), tiles(true), customForm(close)];
   });
 }
@@ -31,7 +34,12 @@ function customForm(close) {
   const input = h("input", { type: "text", id: "custom-name", placeholder: "Its name", autocomplete: "off" });
   const add = () => {
     const name = input.value.trim() || "Custom";
-    const id = name.toLowerCase().match(/[a-z0-9]+/g)?.join("-").slice(0, 48) ?? "custom";
+    const id =
+      name
+        .toLowerCase()
+        .match(/[a-z0-9]+/g)
+        ?.join("-")
+        .slice(0, 48) ?? "custom";
     close({ id, type: "custom", entry: { name } });
   };
   return [

@@ -12,7 +12,7 @@ export function providerFields({ type, path }) {
     type === "custom" ? customFields(field, path) : vendorFields(field, type, vendor),
     fold(
       "Policy and cost",
-      "Approval, class, pace, price",
+      "Approval, class, price",
       grid(
         field("enabled", "Enabled"),
         field("require_approval", "Require approval"),
@@ -52,7 +52,11 @@ function customFields(field, path) {
     fold(
       "Request",
       "Body, parameters, headers",
-      h("p.help", "Placeholders: ", placeholders.map((name) => [h("code", `{{${name}}}`), " "])),
+      h(
+        "p.help",
+        "Placeholders: ",
+        placeholders.map((name) => [h("code", `{{${name}}}`), " "]),
+      ),
       grid(
         field("body", "Body", { wide: true, placeholder: '{"q": "{{query}}", "count": "{{numResults}}"}' }),
         field("params", "Parameters"),

@@ -21,19 +21,21 @@ export function searchTab() {
   ];
 }
 
-const isOn = (form) => form.search?.enabled !== false;
+function standing({ form, routing }) {
+  if (form.search?.enabled === false) return "off";
+  return routing.upstreams.every(({ refusal }) => refusal) ? "withdrawn" : "on";
+}
 
 function headline() {
-  const verb = isOn(state.form) === isOn(state.saved.form) ? "is" : "will be";
-  if (!isOn(state.form)) return `Search ${verb} off`;
-  return state.routing.upstreams.every(({ refusal }) => refusal) ? "Search is withdrawn" : `Search ${verb} on`;
+  const [edited, saved] = [state, state.saved].map(standing);
+  return `Search ${edited === saved ? "is" : "will be"} ${edited}`;
 }
 
 function whereQueriesGo() {
-  if (!isOn(state.form)) return "Models get no search or fetch tool. Everything else is relayed as usual.";
+  if (standing(state) === "off") return "Models get no search or fetch tool. Everything else is relayed as usual.";
   if (!state.isValid) return "Complete the form to see where queries will go.";
   const { chain, upstreams } = state.routing;
-  if (upstreams.every(({ refusal }) => refusal)) return `${sentence(upstreams[0].refusal)}.`;
+  if (standing(state) === "withdrawn") return `${sentence(upstreams[0].refusal)}.`;
   const isUsed = ({ id }) => upstreams.some(({ why_not }) => !why_not[id]);
   const hosts = [...new Set(chain.filter(isUsed).map(({ host }) => host))];
   const lead = isDirty() ? "Once saved, queries go" : "Queries go";

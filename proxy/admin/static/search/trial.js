@@ -16,8 +16,12 @@ let trials = 0;
 
 export function trialCard() {
   fill(output, empty("Nothing tested yet", "See each attempt, the results, and the very text that a model would get."));
-  const form = h("form.inline", query, button(".primary", "Test", () => runTrial(), { type: "submit" }));
-  const held = approvals(({ client }) => client === "admin");
+  const form = h(
+    "form.inline",
+    query,
+    button(".primary", "Test", () => runTrial(), { type: "submit" }),
+  );
+  const held = approvals("trial", ({ client }) => client === "admin");
   return card("Test", { about: "Runs on the form as it stands, unsaved keys included." }, form, held, output);
 }
 
@@ -47,8 +51,17 @@ function report({ error, reason, attempts, results, context, ms }) {
   return [
     error
       ? notice("bad", "The search failed", sentence(reason))
-      : h("p.verdict", h("strong", plural(results.length, "result")), ` · ${plural(read, "page")} read · ${duration(ms)}`),
-    attempts.length && h("ol.attempts", { "aria-label": "Attempts" }, attempts.map((one) => attemptRow(one, slowest))),
+      : h(
+          "p.verdict",
+          h("strong", plural(results.length, "result")),
+          ` · ${plural(read, "page")} read · ${duration(ms)}`,
+        ),
+    attempts.length &&
+      h(
+        "ol.attempts",
+        { "aria-label": "Attempts" },
+        attempts.map((one) => attemptRow(one, slowest)),
+      ),
     results.length && h("ol.results", { "aria-label": "Results" }, results.map(resultRow)),
     h(
       ".context",

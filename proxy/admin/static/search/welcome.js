@@ -15,7 +15,12 @@ export function welcome() {
   const searchWorks = () => Object.values(state.tested).some(({ outcome }) => outcome === "ok");
   const toConnect = (text) => h("a.button", { href: "#connect" }, text);
   const steps = [
-    ["Try a search", "See what a model would get.", button(".primary", "Run a test search", () => runTrial()), searchWorks],
+    [
+      "Try a search",
+      "See what a model would get.",
+      button(".primary", "Run a test search", () => runTrial()),
+      searchWorks,
+    ],
     ["Check your model", "Ollama, vLLM or a hosted API.", toConnect("Test the upstream"), () => state.upstreamWorks],
     ["Start your agent", "It needs only a new base URL.", toConnect("Copy the set-up"), () => false],
   ];
