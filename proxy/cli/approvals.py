@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from proxy.store.base import Store
 
 _ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
-# An id may start with a hyphen.
-_TAKES_IDS = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 
 
 @click.group("approvals", invoke_without_command=True)
@@ -51,7 +49,7 @@ def list_pending(context: click.Context, as_json: bool, config_path: str | None)
         click.echo("No searches are waiting for approval.")
 
 
-@command.command(context_settings=_TAKES_IDS)
+@command.command()
 @_ids_argument
 @config_option
 def allow(ids: tuple[str, ...], config_path: str | None) -> None:
@@ -59,7 +57,7 @@ def allow(ids: tuple[str, ...], config_path: str | None) -> None:
     _decide(ids, allow=True)
 
 
-@command.command(context_settings=_TAKES_IDS)
+@command.command()
 @_ids_argument
 @config_option
 def deny(ids: tuple[str, ...], config_path: str | None) -> None:

@@ -30,7 +30,7 @@ def command(config_path: str | None) -> None:
     """
 
 
-@command.command("set", context_settings={"ignore_unknown_options": True})
+@command.command("set")
 @_name_argument
 @click.argument("value", required=False)
 @config_option

@@ -83,7 +83,7 @@ def _side(totals: Sequence["Total"], by: str) -> dict[str, Any]:
     groups = defaultdict(list)
     for total in totals:
         groups[_GROUPS[by](total)].append(total)
-    rows = [{"name": name} | _priced(group) for name, group in groups.items()]
+    rows: list[dict[str, Any]] = [{"name": name} | _priced(group) for name, group in groups.items()]
     if by != "day":
         rows.sort(key=lambda row: (-row["usd"], -row["count"]))
     return _priced(totals) | {"by": by, "rows": rows}
