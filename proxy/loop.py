@@ -25,7 +25,7 @@ async def run_turn(turn: Turn, model: Model, toolbox: Toolbox, send: Callable[[b
             running += map(toolbox.start, turn.calls[len(running) :])
             await send(turn.take())
             turn.answer(toolbox.answers(turn.calls, [await task for task in running]))
-        except (AttributeError, LookupError, TypeError) as error:
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise ApiError(502, f"the model server's reply is malformed ({type(error).__name__}: {error})") from error
         finally:
             for task in running:

@@ -1,6 +1,7 @@
 """The grammar of each dialect's stream. Every streamed reply in the suite goes through one of these checks.
 
 Each takes the events, and returns what they add up to, or raises Failed if the stream ends in an error event.
+A fault of structure is an AssertionError. Deltas that do not add up are a ValueError.
 """
 
 import json
@@ -92,10 +93,9 @@ def responses_stream(events):
                 notes.setdefault(index, []).append(event["annotation"])
     assert response["output"] == [done[index] for index in range(len(added))]
     for index, text in texts.items():
-        assert (done[index]["content"][0]["text"], done[index]["content"][0]["annotations"]) == (
-            text,
-            notes.get(index, []),
-        )
+        part = (done[index]["content"] or [{}])[0]
+        if (part.get("text"), part.get("annotations")) != (text, notes.get(index, [])):
+            raise ValueError(f"the deltas do not add up to {part}")
     usage = response["usage"]
     assert usage["total_tokens"] == usage["input_tokens"] + usage["output_tokens"]
     return response

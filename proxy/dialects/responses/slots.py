@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from proxy.dialects.responses.whole import text_part
 from proxy.jsonio import Json
+
+_ITEM_TYPES = {"response.output_text": "message", "response.function_call_arguments": "function_call"}
 
 
 @dataclass(slots=True)
@@ -20,6 +23,12 @@ class Slot:
     admitted: bool = False
     done: bool = False
 
+    def as_streamed(self) -> Json:
+        """The item, for a server that never closed it."""
+        text = "".join(self.deltas)
+        filled = {"message": {"content": [text_part(text)]}, "function_call": {"arguments": text}}
+        return self.item | filled.get(self.item["type"], {}) | {"status": "completed"}
+
 
 class Slots:
     def __init__(self) -> None:
@@ -34,11 +43,15 @@ class Slots:
     def find(self, event: Json) -> Slot | None:
         """The unfinished item that the event is about."""
         named = [self.by_key[key] for key in _keys(event) if key in self.by_key]
-        kind = event["item"].get("type") if "item" in event else None
-        for slot in named or self.all[-1:]:
-            if not slot.done and kind in (None, slot.item.get("type")):
-                return slot
-        return None
+        return next(
+            (slot for slot in named or self.all[-1:] if not slot.done and _may_be_about(event, slot.item)), None
+        )
+
+
+def _may_be_about(event: Json, item: Json) -> bool:
+    if "item" in event:
+        return all(event["item"].get(key, item.get(key)) == item.get(key) for key in ("type", "call_id"))
+    return _ITEM_TYPES.get(event["type"].rpartition(".")[0], item["type"]) == item["type"]
 
 
 def _keys(event: Json) -> list[Any]:

@@ -61,7 +61,7 @@ class ResponsesTurn(Turn):
             kind = event.get("type")
             if kind == "response.output_text.delta":
                 slot = self._slots.by_key.get(event.get("item_id"))
-                if slot is not None and slot.index is not None and "content_index" in event:
+                if slot is not None and slot.index is not None and not slot.done and "content_index" in event:
                     slot.deltas.append(event["delta"])
                     event["output_index"], event["item_id"] = slot.index, slot.id
                     self._events.append(event)
@@ -176,17 +176,22 @@ class ResponsesTurn(Turn):
             raise cut_short()
         response = self._ending.get("response") or {}
         self._events += self._opening(response)
-        output = response.get("output") or []
-        for position, slot in enumerate(self._slots.all):
-            if not slot.done:
-                stated = output[position] if position < len(output) else {}
-                item = stated if stated.get("type") == slot.item["type"] else _as_streamed(slot)
-                self._finish(slot, {"type": "response.output_item.done", "item": item})
-        if not self._slots.all:
-            self.feed([event for index, item in enumerate(output) for event in item_events(index, item)])
+        self._complete_items(response.get("output") or [])
         self.output_tokens += tokens(response, "usage", "output_tokens")
         self._reasoning_tokens += tokens(response, "usage", "output_tokens_details", "reasoning_tokens")
         self.out_of_tokens = self._ending["type"] == "response.incomplete" or response.get("status") == "incomplete"
+
+    def _complete_items(self, output: list[Json]) -> None:
+        """Some servers leave items open, or give some only in the final response."""
+        streamed = bool(self._slots.all)
+        for item in output:
+            done = {"type": "response.output_item.done", "item": item}
+            is_new_call = "call_id" in item and item["call_id"] not in self._slots.by_key
+            if not streamed or is_new_call or self._slots.find(done):
+                self._about_item(done)
+        for slot in self._slots.all:
+            if not slot.done:
+                self._finish(slot, {"type": "response.output_item.done", "item": slot.as_streamed()})
 
     def _called_client(self) -> bool:
         return any(_is_call(slot.item) and not slot.admitted for slot in self._slots.all)
@@ -290,10 +295,3 @@ def _is_call(item: Json) -> bool:
 
 def _progress(stage: str, item: Json, index: int) -> Json:
     return {"type": f"response.web_search_call.{stage}", "item_id": item["id"], "output_index": index}
-
-
-def _as_streamed(slot: Slot) -> Json:
-    """An item that the server never closed, from its deltas."""
-    text = "".join(slot.deltas)
-    filled = {"message": {"content": [text_part(text)]}, "function_call": {"arguments": text}}
-    return slot.item | filled.get(slot.item["type"], {}) | {"status": "completed"}

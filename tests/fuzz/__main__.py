@@ -1,0 +1,16 @@
+"""Coverage-guided fuzzing: `pip install atheris`, then `python -m tests.fuzz framer|envelope|readers [LIBFUZZER FLAGS]`."""
+
+import asyncio
+import sys
+
+import atheris
+
+with atheris.instrument_imports(include=["proxy.sse", "proxy.dialects", "proxy.bridges"]):
+    from tests.fuzz.targets import TARGETS
+
+target, loop = TARGETS[sys.argv.pop(1)], asyncio.new_event_loop()
+atheris.Setup(
+    [sys.argv[0], "-max_total_time=60", "-max_len=120", *sys.argv[1:]],
+    lambda data: loop.run_until_complete(target(data)),
+)
+atheris.Fuzz()
