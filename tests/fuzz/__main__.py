@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing: `pip install atheris`, then `python -m tests.fuzz framer|envelope|readers [LIBFUZZER FLAGS]`."""
+"""Coverage-guided fuzzing with atheris: `python -m tests.fuzz framer|envelope|readers [LIBFUZZER FLAGS]`."""
 
 import asyncio
 import sys
