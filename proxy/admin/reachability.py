@@ -4,12 +4,11 @@ import asyncio
 import os
 import socket
 from collections.abc import Iterable
-from urllib.request import getproxies, proxy_bypass
 
 from yarl import URL
 
 from proxy.admin.endpoints import Endpoint
-from proxy.config.hosts import is_loopback
+from proxy.search.outbound import Outbound
 
 _TIMEOUT_S = 3
 
@@ -22,7 +21,8 @@ async def unreachable(endpoints: Iterable[Endpoint]) -> list[str]:
 
 async def _warning(endpoint: Endpoint) -> str | None:
     url = URL(endpoint.url)
-    if _behind_outbound_proxy(url):
+    if Outbound().proxy_for(url):
+        # A direct connection would show nothing about it.
         return None
     try:
         async with asyncio.timeout(_TIMEOUT_S):
@@ -39,9 +39,3 @@ async def _warning(endpoint: Endpoint) -> str | None:
         transport.close()
         return None
     return f"{endpoint.name} cannot be reached at {url.host_port_subcomponent}: {cause}."
-
-
-def _behind_outbound_proxy(url: URL) -> bool:
-    """Then a direct connection shows nothing about it."""
-    host = url.host or ""
-    return not is_loopback(host) and bool({url.scheme, "all"} & getproxies().keys()) and not proxy_bypass(host)

@@ -234,6 +234,16 @@ async def test_the_managed_searxng_starts_and_stops(visit, page, home, searx, ex
     await expect(page.get_by_text("Stopped", exact=True)).to_be_visible()
 
 
+async def test_a_flag_fixes_the_order_and_marks_the_field_that_it_overrides(sidelight_process, page):
+    serving = await sidelight_process("--search", "searxng", "--model", "tiny")
+    await page.goto((await serving.printed(r"http://\S+/\?token=[\w-]+"))[0])
+    await expect(page.get_by_text("--search searxng overrides it")).to_be_visible()
+    await expect(page.get_by_role("button", name="Move SearXNG")).to_have_count(0)
+    await page.get_by_role("link", name="Connect").click()
+    await unfold(page)
+    await expect(page.get_by_text("Overridden by --model tiny")).to_be_visible()
+
+
 async def test_a_searxng_that_cannot_start_says_why(visit, page):
     await visit(searxng={"command": "no-such-searxng"})
     await button(page, "Start SearXNG").click()

@@ -84,7 +84,8 @@ async def test_a_broken_file_is_explained_and_replaced_only_when_asked(admin):
     await admin.load()
     assert "discards" in (await admin.save())[1]["warnings"][0]
     assert admin.on_disk == {"search": {"max_result": 3}}
-    assert (await admin.save(anyway=True))[1]["error"] is None
+    await admin.save(anyway=True)
+    assert (await admin.get("status"))["error"] is None and "providers" in admin.on_disk["search"]
 
 
 async def test_an_unreachable_endpoint_warns_once_and_a_reachable_one_is_sent_nothing(admin, serve):

@@ -9,7 +9,7 @@ export function currentTab() {
 }
 
 export function tabLink(name, ...label) {
-  const link = h("a", { href: `#${name}` }, label);
+  const link = h("a", { href: `#${name}`, onclick: () => window.scrollTo(0, 0) }, label);
   return watch(link, () => link.setAttribute("aria-current", currentTab() === name ? "page" : "false"));
 }
 

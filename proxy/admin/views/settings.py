@@ -61,17 +61,7 @@ async def session(request: web.Request) -> web.Response:
 
 @routes.get("/api/config")
 async def saved(request: web.Request) -> web.Response:
-    runtime = request.app[RUNTIME]
-    file = runtime.file
-    return reply(
-        {
-            "form": form_of(file.document),
-            "revision": file.revision,
-            "error": file.error,
-            "routing": _routing(runtime, file.current),
-            "agents": setup_lines(runtime.url, "YOUR_KEY" if file.current.listen.api_keys else PLACEHOLDER_KEY),
-        }
-    )
+    return _saved(request.app[RUNTIME])
 
 
 @routes.post("/api/config/check")
@@ -95,7 +85,19 @@ async def save(request: web.Request) -> web.Response:
         if warnings:
             return reply({"warnings": warnings})
     await draft.save(saving.revision)
-    return await saved(request)
+    return _saved(request.app[RUNTIME])
+
+
+def _saved(runtime: Runtime) -> web.Response:
+    file = runtime.file
+    return reply(
+        {
+            "form": form_of(file.document),
+            "revision": file.revision,
+            "routing": _routing(runtime, file.current),
+            "agents": setup_lines(runtime.url, "YOUR_KEY" if file.current.listen.api_keys else PLACEHOLDER_KEY),
+        }
+    )
 
 
 def _refuse_stale(file: ConfigFile, revision: str) -> None:

@@ -85,4 +85,5 @@ def _was_read(result: Result, config: Config) -> bool:
 
 
 def _named_providers(config: Config) -> set[str]:
-    return {*config.search.providers, *(named.id for named in (*plan(config).links, *config.search.custom_providers))}
+    configured = {*config.search.providers, *(custom.id for custom in config.search.custom_providers)}
+    return configured | {link.id for link in plan(config).links}

@@ -35,6 +35,7 @@ const SIDES = {
 let period = "day";
 let usage = null;
 let failure = null;
+let updatedAt = 0;
 
 export function periodChoice() {
   return segmented("Period", { day: "24 hours", week: "7 days", month: "30 days" }, (chosen) => {
@@ -44,7 +45,8 @@ export function periodChoice() {
 }
 
 export function usageCards() {
-  poll(3000, update);
+  // The longer periods sum far more rows, and hardly move.
+  poll(3000, () => (period === "day" || Date.now() - updatedAt > 60_000) && update());
   window.addEventListener("hashchange", update);
   return h(".usage", Object.keys(SIDES).map(sideCard));
 }
@@ -52,6 +54,7 @@ export function usageCards() {
 async function update() {
   if (currentTab() !== "activity" || document.hidden) return;
   const asked = period;
+  updatedAt = Date.now();
   const outcome = await call("GET", `usage/${asked}`).catch((error) => error);
   if (asked !== period) return;
   [usage, failure] = outcome instanceof Error ? [null, outcome.message] : [outcome, null];

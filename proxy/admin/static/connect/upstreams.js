@@ -12,6 +12,7 @@ import { button, fold, iconButton, moveButtons, notice, waiting } from "../widge
 
 const DIALECTS = { messages: "Messages", responses: "Responses", chat: "Chat Completions" };
 const APIS = { same: "As the agent speaks", chat: "Chat Completions only" };
+const KEY_UNDER_FLAG = { description: "Used only if Base URL is the address that `--upstream` names." };
 const MODELS_SHOWN = 8;
 
 const upstreams = () => read("upstreams") ?? [{}];
@@ -64,7 +65,7 @@ function upstreamCard(index, count) {
       field("name", "Name"),
       field("base_url", "Base URL"),
       field("api", "API", { names: APIS, description: "For a Chat-only server, other dialects are translated." }),
-      field("api_key", "API key"),
+      field("api_key", "API key", state.session.flags[`upstreams[${index}].base_url`] && KEY_UNDER_FLAG),
     ),
     live(h(".eligibility"), routing, eligibility),
     h(

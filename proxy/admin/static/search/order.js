@@ -13,7 +13,9 @@ export const isKeyless = () => state.routing.keyless && !read("search", "active"
 
 export function chainIds() {
   const active = read("search", "active");
-  if (!active || chainFlag()) return state.routing.chain.map((link) => link.id);
+  // The server's plan may still hold a provider that has just been removed.
+  const exists = (id) => providerOf(id).type === "custom" || providerOf(id).type in state.session.vendors;
+  if (!active || chainFlag()) return state.routing.chain.map((link) => link.id).filter(exists);
   return [...new Set([active, ...(read("search", "fallback") ?? [])].map(tidy))];
 }
 
@@ -37,20 +39,16 @@ export function labelOf({ id, type, path }) {
   return id === type ? label : `${label} (${id})`;
 }
 
-export function setChain([active, ...fallback]) {
-  if (!chainFlag()) {
-    edit(["search", "fallback"], fallback.length ? fallback : undefined);
-    edit(["search", "active"], active);
-  }
-  return check();
+/** One edit for the order and the entries, so that the chain is never drawn naming a provider that is gone. */
+function setChain([active, ...fallback], entries = {}) {
+  const order = chainFlag() ? {} : { active, fallback: fallback.length ? fallback : undefined };
+  edit(["search"], { ...read("search"), ...order, ...entries });
+  check();
 }
 
 export function moveTo(id, index) {
-  return setChain(
-    chainIds()
-      .filter((other) => other !== id)
-      .toSpliced(index, 0, id),
-  );
+  const others = chainIds().filter((other) => other !== id);
+  setChain(others.toSpliced(index, 0, id));
 }
 
 export function freeId(wanted) {
@@ -62,15 +60,13 @@ export function freeId(wanted) {
 
 /** Joins the end of the chain, or replaces the no-key chain. */
 export function add(id, type, entry) {
-  const before = isKeyless() ? [] : chainIds();
-  if (type === "custom") edit(["search", "custom_providers"], [...custom(), { id, ...entry }]);
-  else edit(["search", "providers", id], id === type ? entry : { type, ...entry });
-  setChain([...before, id]);
+  const ids = [...(isKeyless() ? [] : chainIds()), id];
+  if (type === "custom") setChain(ids, { custom_providers: [...custom(), { id, ...entry }] });
+  else setChain(ids, { providers: { ...read("search", "providers"), [id]: id === type ? entry : { type, ...entry } } });
 }
 
 export function remove({ id, type, path }) {
-  const rest = chainIds().filter((other) => other !== id);
-  if (type === "custom") edit(path.slice(0, -1), custom().toSpliced(path.at(-1), 1));
-  else edit(path, undefined);
-  return setChain(rest);
+  const ids = chainIds().filter((other) => other !== id);
+  const { [path.at(-1)]: removed, ...providers } = read("search", "providers") ?? {};
+  setChain(ids, type === "custom" ? { custom_providers: custom().toSpliced(path.at(-1), 1) } : { providers });
 }
