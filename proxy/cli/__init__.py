@@ -6,17 +6,11 @@ from typing import Any
 import click
 
 from proxy import __version__
+from proxy.cli.options import config_option
 from proxy.cli.terminal import plain
 from proxy.config.errors import ConfigError
 
 _COMMANDS = ("serve", "run", "search", "config", "doctor", "secrets", "searxng", "approvals", "usage")
-
-config_option = click.option(
-    "--config",
-    "config_path",
-    metavar="FILE",
-    help="The config file. Default: SIDELIGHT_CONFIG, else config.json in the home folder.",
-)
 
 
 class _Commands(click.Group):
@@ -36,5 +30,5 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="sidelight")
 @config_option
-def main(config_path: str | None) -> None:
+def main() -> None:
     """Give any model web search: point your agent's base URL at Sidelight."""

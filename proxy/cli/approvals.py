@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from proxy.cli import config_option
-from proxy.cli.options import config_file, json_option
+from proxy.cli.options import config_file, config_option, json_option
 from proxy.cli.output import print_json, print_table
 from proxy.cli.storage import with_store
 from proxy.cli.terminal import plain
@@ -22,7 +21,7 @@ _ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @json_option
 @config_option
 @click.pass_context
-def command(context: click.Context, as_json: bool, config_path: str | None) -> None:
+def command(context: click.Context, as_json: bool) -> None:
     """List, allow or deny searches that wait for approval.
 
     A provider with require_approval holds each search until someone decides. With no subcommand, this lists them.
@@ -35,7 +34,7 @@ def command(context: click.Context, as_json: bool, config_path: str | None) -> N
 @json_option
 @config_option
 @click.pass_context
-def list_pending(context: click.Context, as_json: bool, config_path: str | None) -> None:
+def list_pending(context: click.Context, as_json: bool) -> None:
     """List the waiting searches, oldest first."""
     pending = with_store(config_file(), lambda store: store.pending())
     if as_json or (context.parent and context.parent.params["as_json"]):
@@ -52,7 +51,7 @@ def list_pending(context: click.Context, as_json: bool, config_path: str | None)
 @command.command()
 @_ids_argument
 @config_option
-def allow(ids: tuple[str, ...], config_path: str | None) -> None:
+def allow(ids: tuple[str, ...]) -> None:
     """Let searches go to their provider."""
     _decide(ids, allow=True)
 
@@ -60,7 +59,7 @@ def allow(ids: tuple[str, ...], config_path: str | None) -> None:
 @command.command()
 @_ids_argument
 @config_option
-def deny(ids: tuple[str, ...], config_path: str | None) -> None:
+def deny(ids: tuple[str, ...]) -> None:
     """Refuse searches. The model is told, and no other provider is tried."""
     _decide(ids, allow=False)
 

@@ -4,8 +4,7 @@ import shlex
 
 import click
 
-from proxy.cli import config_option
-from proxy.cli.options import config_file, named_config
+from proxy.cli.options import config_file, config_option, named_config
 from proxy.cli.terminal import plain
 
 
@@ -18,7 +17,7 @@ from proxy.cli.terminal import plain
     help="Look for a model server here, in place of the usual local ports. May be repeated.",
 )
 @config_option
-def command(addresses: tuple[str, ...], config_path: str | None) -> None:
+def command(addresses: tuple[str, ...]) -> None:
     """Set up a model server and a search provider.
 
     It finds local model servers, probes which APIs they speak and tests the provider. Keys are saved as encrypted

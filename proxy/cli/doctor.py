@@ -5,8 +5,7 @@ from dataclasses import asdict
 
 import click
 
-from proxy.cli import config_option
-from proxy.cli.options import config_file, json_option
+from proxy.cli.options import config_file, config_option, json_option
 from proxy.cli.output import print_json, progress
 from proxy.config.errors import ConfigError
 
@@ -15,7 +14,7 @@ from proxy.config.errors import ConfigError
 @click.option("--no-search", is_flag=True, help="Send no test query, and so spend nothing.")
 @json_option
 @config_option
-def command(no_search: bool, as_json: bool, config_path: str | None) -> None:
+def command(no_search: bool, as_json: bool) -> None:
     """Check the set-up, and say how to mend each fault.
 
     It checks the config, the secrets, the port, the store, each model server and each provider. Each provider gets

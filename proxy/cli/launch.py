@@ -9,7 +9,7 @@ from proxy.config.schema import Config, Upstream
 from proxy.upstream.address import address_of
 from proxy.upstream.headers import outgoing
 
-Launch = tuple[list[str], dict[str, str]]
+Invocation = tuple[list[str], dict[str, str]]
 
 _CLAUDE_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 # With any of these, Claude Code ignores ANTHROPIC_BASE_URL.
@@ -25,7 +25,7 @@ def forwards_keys(config: Config, upstream: Upstream) -> bool:
     )
 
 
-def launch_claude(config: Config, url: str, arguments: Sequence[str]) -> Launch:
+def launch_claude(config: Config, url: str, arguments: Sequence[str]) -> Invocation:
     environment = claude_settings(_idle_s(config)) | _environment(url) | {"ANTHROPIC_BASE_URL": url}
     for name in _CLAUDE_CLOUDS:
         environment.pop(name, None)
@@ -39,7 +39,7 @@ def launch_claude(config: Config, url: str, arguments: Sequence[str]) -> Launch:
     return list(arguments), environment
 
 
-def launch_codex(config: Config, url: str, arguments: Sequence[str]) -> Launch:
+def launch_codex(config: Config, url: str, arguments: Sequence[str]) -> Invocation:
     environment = _environment(url)
     forwarded = (environment.get("CODEX_API_KEY") or environment.get("OPENAI_API_KEY")) if _any_forwards(config) else ""
     key = _proxy_key(config) or environment.get(CODEX_KEY_VARIABLE) or forwarded or PLACEHOLDER_KEY

@@ -5,20 +5,32 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from proxy.config.file import ConfigFile
+    from proxy.config.file import ConfigFile, Flags
 
+_NAMED_CONFIG = "sidelight.config"
+
+
+def _remember(context: click.Context, _parameter: click.Parameter, path: str | None) -> None:
+    """Nested commands share `meta`, so the option may stand before or after a subcommand's name."""
+    if path:
+        context.meta[_NAMED_CONFIG] = path
+
+
+config_option = click.option(
+    "--config",
+    metavar="FILE",
+    expose_value=False,
+    callback=_remember,
+    help="The config file. Default: SIDELIGHT_CONFIG, else config.json in the home folder.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
 
 def named_config() -> str | None:
-    """The innermost `--config`, which may stand before or after a subcommand's name."""
-    context: click.Context | None = click.get_current_context()
-    while context and not context.params.get("config_path"):
-        context = context.parent
-    return context.params["config_path"] if context else None
+    return click.get_current_context().meta.get(_NAMED_CONFIG)
 
 
-def config_file(*, may_be_new: bool = False) -> "ConfigFile":
+def config_file(flags: "Flags | None" = None, *, may_be_new: bool = False) -> "ConfigFile":
     from proxy.config.file import ConfigFile
 
-    return ConfigFile(named_config(), may_be_new=may_be_new)
+    return ConfigFile(named_config(), flags, may_be_new=may_be_new)

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 import click
 
-from proxy.cli import config_option
-from proxy.cli.options import named_config
+from proxy.cli.options import config_option, named_config
 
 _PACKAGES = {"claude": "@anthropic-ai/claude-code", "codex": "@openai/codex"}
 _CODEX_OVERRIDE = re.compile(r"""[\w."'-]+\s*=""")
@@ -18,7 +17,7 @@ _CODEX_OVERRIDE = re.compile(r"""[\w."'-]+\s*=""")
 @click.argument("agent", type=click.Choice(list(_PACKAGES), case_sensitive=False))
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
 @config_option
-def command(agent: str, args: tuple[str, ...], config_path: str | None) -> None:
+def command(agent: str, args: tuple[str, ...]) -> None:
     """Start Claude Code or Codex with web search.
 
     It uses the proxy if that is running, and otherwise runs one until the agent exits. ARGS go to the agent, and its

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, get_args
 
 import click
 
-from proxy.cli import config_option
-from proxy.cli.options import named_config
-from proxy.cli.options import json_option
+from proxy.cli.options import config_file, config_option, json_option
 from proxy.cli.output import print_json
 from proxy.cli.terminal import plain
 from proxy.jsonio import Json
@@ -38,16 +36,15 @@ def command(
     chain: str | None,
     pages: bool,
     as_json: bool,
-    config_path: str | None,
 ) -> None:
     """Search once through the provider chain, and show each attempt.
 
     Needs no running server. Policy applies as for the first upstream, and the search goes in the ledger. The exit
     status is 1 if no provider answered.
     """
-    from proxy.config.file import ConfigFile, Flags
+    from proxy.config.file import Flags
 
-    file = ConfigFile(named_config(), Flags(search=chain))
+    file = config_file(Flags(search=chain))
     query = " ".join(words)
     # The attempts are printed below, so of the log only the wait for an approval is news.
     logging.getLogger("sidelight").addHandler(logging.NullHandler())

@@ -5,14 +5,13 @@ from dataclasses import asdict
 
 import click
 
-from proxy.cli import config_option
-from proxy.cli.options import config_file, json_option
+from proxy.cli.options import config_file, config_option, json_option
 from proxy.cli.output import print_json, progress
 
 
 @click.group("searxng")
 @config_option
-def command(config_path: str | None) -> None:
+def command() -> None:
     """Run a SearXNG of your own, on loopback.
 
     It needs Docker, Podman or an installed SearXNG. Its settings and its log are in the home folder, under searxng/.
@@ -22,7 +21,7 @@ def command(config_path: str | None) -> None:
 @command.command()
 @json_option
 @config_option
-def start(as_json: bool, config_path: str | None) -> None:
+def start(as_json: bool) -> None:
     """Start it in the background, and add it to the config as a provider."""
     import asyncio
 
@@ -39,7 +38,7 @@ def start(as_json: bool, config_path: str | None) -> None:
 
 @command.command()
 @config_option
-def stop(config_path: str | None) -> None:
+def stop() -> None:
     """Stop it. It stays in the config, so queries do not move to other hosts."""
     from proxy.config.home import home_folder
     from proxy.searxng.folder import Folder
@@ -53,7 +52,7 @@ def stop(config_path: str | None) -> None:
 @command.command()
 @json_option
 @config_option
-def status(as_json: bool, config_path: str | None) -> None:
+def status(as_json: bool) -> None:
     """Say whether it answers. The exit status is 0 if it does, and 1 if not."""
     import asyncio
 

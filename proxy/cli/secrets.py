@@ -4,8 +4,7 @@ import sys
 
 import click
 
-from proxy.cli import config_option
-from proxy.cli.options import json_option
+from proxy.cli.options import config_option, json_option
 from proxy.cli.output import print_json
 from proxy.cli.terminal import plain
 from proxy.config.home import home_folder
@@ -23,7 +22,7 @@ _name_argument = click.argument("name", callback=_without_prefix)
 
 @click.group("secrets")
 @config_option
-def command(config_path: str | None) -> None:
+def command() -> None:
     """Keep keys encrypted, outside config.json.
 
     Secrets live in the home folder, whichever config is in use. The config refers to one as "secret:NAME".
@@ -34,7 +33,7 @@ def command(config_path: str | None) -> None:
 @_name_argument
 @click.argument("value", required=False)
 @config_option
-def set_secret(name: str, value: str | None, config_path: str | None) -> None:
+def set_secret(name: str, value: str | None) -> None:
     """Save a secret, or replace it.
 
     Without VALUE, it is read from a hidden prompt or from standard input. Prefer those: an argument is left in the
@@ -52,7 +51,7 @@ def set_secret(name: str, value: str | None, config_path: str | None) -> None:
 @command.command("list")
 @json_option
 @config_option
-def list_secrets(as_json: bool, config_path: str | None) -> None:
+def list_secrets(as_json: bool) -> None:
     """List the names. Values are never shown."""
     names = Secrets(home_folder()).names()
     if as_json:
@@ -66,7 +65,7 @@ def list_secrets(as_json: bool, config_path: str | None) -> None:
 @command.command("remove")
 @_name_argument
 @config_option
-def remove_secret(name: str, config_path: str | None) -> None:
+def remove_secret(name: str) -> None:
     """Delete a secret."""
     if not Secrets(home_folder()).remove(name):
         raise click.ClickException(f"there is no secret named {plain(name)}; `sidelight secrets list` shows the names")

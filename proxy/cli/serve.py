@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from proxy.cli import config_option
-from proxy.cli.options import named_config
+from proxy.cli.options import config_file, config_option
 
 if TYPE_CHECKING:
     from proxy.config.file import ConfigFile
@@ -31,15 +30,15 @@ log = logging.getLogger("sidelight")
 @click.option("--search", metavar="A,B", help="The provider chain, in order.")
 @click.option("--host", help="The address to listen on. Any but loopback needs listen.api_keys.")
 @click.option("--port", type=click.IntRange(0, 65535), help="The port to listen on. The Admin UI takes the next one.")
-def command(config_path: str | None, **flags: Any) -> None:
+def command(**flags: Any) -> None:
     """Run the proxy and its Admin UI.
 
     Flags override the config file.
     """
     from proxy.cli.logs import log_to_stderr
-    from proxy.config.file import ConfigFile, Flags
+    from proxy.config.file import Flags
 
-    file = ConfigFile(named_config(), Flags(**flags))
+    file = config_file(Flags(**flags))
     log_to_stderr()
     if sys.platform == "win32":
         with suppress(KeyboardInterrupt):

@@ -81,7 +81,7 @@ async def _proxy(file: ConfigFile) -> AsyncIterator[tuple[str, int | None]]:
 
 
 async def _start_proxy(stack: AsyncExitStack, file: ConfigFile) -> tuple[str, int]:
-    from proxy.cli.banner import banner, warn_of_faults
+    from proxy.cli.banner import summary, warn_of_faults
     from proxy.cli.logs import log_to_stderr
     from proxy.service import running
 
@@ -90,8 +90,7 @@ async def _start_proxy(stack: AsyncExitStack, file: ConfigFile) -> tuple[str, in
     log_to_stderr()
     service = await stack.enter_async_context(running(file))
     stack.callback(asyncio.create_task(warn_of_faults(service.runtime)).cancel)
-    summary = banner(service).partition("\nPoint an agent")[0]
-    os.write(terminal, os.fsencode(f"{summary}\n  {'Log':<14} {log}\n"))
+    os.write(terminal, os.fsencode(f"{summary(service)}\n  {'Log':<14} {log}\n"))
     return service.url, terminal
 
 

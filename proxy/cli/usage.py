@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from proxy.cli import config_option
-from proxy.cli.options import config_file, json_option
+from proxy.cli.options import config_file, config_option, json_option
 from proxy.cli.output import print_json, print_table
 from proxy.cli.storage import with_store
 
@@ -32,7 +31,7 @@ _GROUPS: dict[str, Callable[["Total"], str]] = {
 )
 @json_option
 @config_option
-def command(days: int, by: str | None, as_json: bool, config_path: str | None) -> None:
+def command(days: int, by: str | None, as_json: bool) -> None:
     """Show what searches and model rounds have cost."""
     from proxy.store.formats import DAY_S, today
 

@@ -1,6 +1,7 @@
 """The managed instance's entry in `search.providers`."""
 
 import copy
+import os
 from itertools import chain, count
 
 from proxy.config.file import ConfigFile
@@ -10,7 +11,10 @@ def record_provider(file: ConfigFile, url: str, former_url: str) -> str:
     """Puts the instance in the chain, after whatever the operator has there, and returns its id."""
     file.reload()
     search = file.current.search
-    ours = (name for name, entry in search.providers.items() if entry.base_url in (url, former_url))
+    # An entry with no address already means the managed instance, unless SEARXNG_URL gives it one.
+    addresses = (url, former_url) if os.environ.get("SEARXNG_URL") else (url, former_url, None)
+    instances = {name: entry for name, entry in search.providers.items() if (entry.type or name) == "searxng"}
+    ours = (name for name, entry in instances.items() if entry.base_url in addresses)
     taken = {*search.providers, *(custom.id for custom in search.custom_providers)}
     ids = chain(["searxng"], (f"searxng-{number}" for number in count(2)))
     name = next(chain(ours, (name for name in ids if name not in taken)))

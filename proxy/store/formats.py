@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, fields
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
@@ -70,8 +71,14 @@ def hourly_sums(entries: Iterable[Entry]) -> list[tuple[int, bytes, list[float]]
     return [(hour, jsonio.dumps(group), sums) for (hour, *group), sums in groups.items()]
 
 
+@lru_cache(maxsize=1024)
+def _read_group(group: bytes) -> tuple[str, ...]:
+    """The same few groups come back in every hour of a report."""
+    return tuple(jsonio.loads(group))
+
+
 def read_total(hour: int, group: bytes, sums: Sequence[float]) -> Total:
-    kind, provider, model, client = jsonio.loads(group)
+    kind, provider, model, client = _read_group(group)
     count, failures, cached, ms, tokens_in, tokens_out, usd = sums
     counts = int(count), int(failures), int(cached)
     return Total(hour, kind, provider, model, client, *counts, ms, int(tokens_in), int(tokens_out), usd)

@@ -21,12 +21,12 @@ from proxy import jsonio
 from proxy.config.errors import ConfigError
 from proxy.store import formats
 from proxy.store.backlog import Backlog
-from proxy.store.base import Approval, Total
+from proxy.store.base import Approval, StoreError, Total
 from proxy.store.formats import DAY_S, NANODOLLARS, key_bytes
 from proxy.store.outage import Outage
 from proxy.values import Entry
 
-_ANSWERS_WITHIN_S = 1.0
+_ANSWERS_WITHIN_S = 2.0
 _PING_EVERY_S = 0.2
 _CONNECTIONS = 32
 _HOURS_A_STEP = 24
@@ -182,14 +182,16 @@ class RedisStore:
 
     async def prune(self, keep_days: float) -> None:
         """Records, approvals and spend expire by themselves."""
-        await self.flush()
+        # A store that is too full to take the queued rows needs pruning most.
+        with suppress(StoreError):
+            await self.flush()
         oldest = time.time() - keep_days * DAY_S
         for kind in formats.KINDS:
             pruned = _PRUNED_A_STEP
             while pruned == _PRUNED_A_STEP:
                 async with self._writing() as redis:
                     pruned = await redis.eval(_PRUNE_ROWS, 1, _key("ledger", kind), oldest, _PRUNED_A_STEP)
-        async with self._writing() as redis, redis.pipeline() as steps:
+        async with self._writing() as redis, redis.pipeline(transaction=False) as steps:
             for hour in await redis.zrangebyscore(_HOURS, "-inf", oldest - formats.HOUR_S):
                 steps.unlink(_key("totals", int(hour))).zrem(_HOURS, hour)
             await steps.zremrangebyscore(_PENDING, "-inf", time.time()).execute()

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, TypeVar
@@ -9,7 +10,7 @@ from typing import Any, TypeVar
 from proxy import jsonio
 from proxy.store import formats
 from proxy.store.backlog import Backlog
-from proxy.store.base import Approval, Total
+from proxy.store.base import Approval, StoreError, Total
 from proxy.store.database import Lane
 from proxy.store.formats import DAY_S, NANODOLLARS, key_bytes
 from proxy.store.outage import Outage
@@ -107,7 +108,9 @@ class SqliteStore:
         await self._change("DELETE FROM approvals WHERE id = ?", key_bytes(approval_id))
 
     async def prune(self, keep_days: float) -> None:
-        await self.flush()
+        # A store that is too full to take the queued rows needs pruning most.
+        with suppress(StoreError):
+            await self.flush()
         now = time.time()
         oldest = now - keep_days * DAY_S
         await self._change("DELETE FROM approvals WHERE expires < ?", now - formats.DECISION_KEPT_S)

@@ -94,6 +94,15 @@ async def test_it_joins_a_chain_without_displacing_anything(installed, write_con
     assert ConfigFile().document["search"] == {"active": "SearXNG", "fallback": ["searxng-2"], "providers": providers}
 
 
+async def test_an_entry_with_no_address_is_taken_to_mean_it(installed, write_config, port):
+    write_config({"providers": {"searxng": {"engines": ["wikipedia"]}}})
+
+    await start()
+
+    entry = {"engines": ["wikipedia"], "base_url": f"http://127.0.0.1:{port}"}
+    assert ConfigFile().document["search"] == {"providers": {"searxng": entry}}
+
+
 async def test_two_starts_at_once_make_one_instance(installed, calls):
     statuses = await asyncio.gather(start(), start())
 

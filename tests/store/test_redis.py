@@ -3,6 +3,7 @@ import sys
 from contextlib import suppress
 
 import pytest
+from redis.asyncio import Redis
 
 from proxy.config.errors import ConfigError
 from proxy.store.base import StoreError
@@ -60,6 +61,19 @@ async def test_a_silent_redis_costs_one_wait_and_its_rows_count_once(connect, re
 
     await until(lambda: works(store))
     assert [total.count for total in await store.totals(0)] == [1]
+
+
+async def test_a_full_redis_can_still_be_pruned(connect, redis):
+    store = connect(redis.url)
+    store.record(Entry(1, "search"))
+    await store.flush()
+
+    async with Redis.from_url(redis.url) as operator:
+        await operator.config_set("maxmemory", 1)
+        store.record(Entry(2, "search"))
+        await store.prune(1)
+
+        assert await operator.keys("sidelight:1:[lt]*") == []
 
 
 async def test_a_thousand_calls_at_once(connect, redis):
