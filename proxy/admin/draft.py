@@ -68,8 +68,7 @@ class Draft:
         saved = {slot.name: slot.value for slot in origin.slots()} if origin else {}
         for slot in endpoint.slots():
             self._fill(endpoint, slot, saved.get(slot.name))
-        if origin is None or "api_key" in saved:
-            self._guard_vendor_variable(endpoint)
+        self._guard_vendor_variables(endpoint, saved if origin else None)
 
     def _fill(self, endpoint: Endpoint, slot: Slot, saved: str | None) -> None:
         if slot.value == MASK and saved is not None:
@@ -83,15 +82,17 @@ class Draft:
         elif slot.kind == "secret":
             self._entered.append((endpoint, slot))
 
-    def _guard_vendor_variable(self, endpoint: Endpoint) -> None:
-        """A provider with no key takes its vendor's variable, which was set for the vendor's own address."""
+    def _guard_vendor_variables(self, endpoint: Endpoint, saved: dict[str, str] | None) -> None:
+        """An empty key is taken from its vendor's variable, which was set for the vendor's own address."""
         vendor = vendors().get(endpoint.type)
         if vendor is None or endpoint.url.rstrip("/") in ("", vendor.base_url):
             return
-        if any(slot.name == "api_key" for slot in endpoint.slots()):
-            return
-        for variable in filter(os.environ.get, vendor.key_variables):
-            self._refuse(endpoint, "api_key", f"{variable} is not sent to a new address; enter the key to use there")
+        filled = {slot.name for slot in endpoint.slots()}
+        for key, variables in {"api_key": vendor.key_variables, "engine_id": (vendor.engine_id_variable,)}.items():
+            already_sent_there = saved is not None and key not in saved
+            variable = next((name for name in variables if name and os.environ.get(name)), None)
+            if variable and key not in filled and not already_sent_there:
+                self._refuse(endpoint, key, f"{variable} is not sent to a new address; enter the value to use there")
 
     def _refuse(self, endpoint: Endpoint, key: str, problem: str) -> None:
         self._problems[f"{endpoint.path}.{key}"] = problem

@@ -104,6 +104,13 @@ async def test_a_new_provider_gets_no_saved_key(admin, brave, home, monkeypatch,
     assert new.requests == []
 
 
+async def test_googles_engine_id_is_guarded_like_its_key(admin, searx, monkeypatch):
+    monkeypatch.setenv("GOOGLE_SEARCH_ENGINE_ID", "saved-engine")
+    admin = await admin()
+    admin.form["search"]["providers"] = {"google": {"base_url": searx.url, "api_key": "entered-key"}}
+    await refused_everywhere(admin, "search.providers.google.engine_id")
+
+
 async def test_removing_a_gateways_key_does_not_send_it_the_vendors(admin, brave, monkeypatch):
     monkeypatch.setenv("BRAVE_API_KEY", "vendor-key")
     gateway = await brave("gateway-key")
