@@ -179,7 +179,9 @@ async def _check_search(runtime: Runtime, search: bool) -> list[Finding]:
 async def _check_link(runtime: Runtime, link: Link, search: bool) -> list[Finding]:
     config, folder, name = runtime.config, Folder(runtime.file.home), f"provider {link.id}"
     if why := why_not(link, _lowest_class(config)):
-        return [Finding(name, "fail" if link.problem and link.policy.enabled else "warn", f"skipped: {why}")]
+        if link.problem and link.policy.enabled:
+            return [Finding(name, "fail", why, "`sidelight config` or `sidelight secrets set NAME` saves a key")]
+        return [Finding(name, "warn", f"skipped: {why}")]
     is_managed = link.host == f"127.0.0.1:{config.searxng.port}" and (config.searxng.autostart or folder.last_state())
     if is_managed and not (status := await managed.status(runtime.file)).running:
         if config.searxng.autostart:
