@@ -17,10 +17,11 @@ from evaluation.measures import recall_and_f1, words
 from proxy.pages.html import content
 from proxy.pages.html.blocks import Layout, lay_out
 from proxy.pages.html.evidence import Evidence, context_evidence, own_evidence
-from proxy.pages.html.page import parse, title_of
+from proxy.pages.html.page import title_of
+from proxy.pages.html.tree import parse
 
 _RUN = 4
-_RIDGE = 0.33
+_RIDGE = 0.2
 _NEWTON_STEPS = 12
 # Below this, even the right blocks don't add up to the truth, which must have come from another version of the page.
 _LEAST_REACHABLE_F1 = 0.6

@@ -138,7 +138,8 @@ async def _body(response: aiohttp.ClientResponse, content_type: str) -> list[byt
         code = response.status
         raise Unreadable(f"the site answered HTTP {code}", "too_many_requests" if code == 429 else "url_not_accessible")
     most_mib = MOST_MIB[kind_of(content_type)]
-    room, chunks = most_mib << 20, []
+    room = most_mib << 20
+    chunks: list[bytes] = []
     if (response.content_length or 0) <= room:
         while room >= 0:
             if not (chunk := await response.content.read(_CHUNK_BYTES)):

@@ -49,7 +49,7 @@ class Embedder:
 
 def _find(model: Model, names: tuple[str, ...], may_download: bool) -> str:
     """The first of these files that the model has."""
-    folder = Path(model.folder)
+    folder = model.folder
     if folder.is_dir() or Path(model.name) == folder:
         for name in names:
             if (folder / name).is_file():

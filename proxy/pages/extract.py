@@ -17,6 +17,12 @@ _NOT_TEXT = re.compile(f"[{_CONTROLS}\ufffd]")
 _UNPRINTABLE = re.compile(f"[{_CONTROLS}\xad\ud800-\udfff\ufffe\uffff]")
 _LINE_END = re.compile("\r\n?|\f")
 _STARTS_AS_HTML = re.compile(r"\s*<(?:!doctype html|!--|html|head|body|div|p\b|h1)", re.IGNORECASE)
+# All that a page drawn by scripts shows without them. Its snippet says more.
+_ONLY_A_NOTICE = re.compile(
+    r"(?:enable|requires|turn on) javascript|javascript (?:is |must be )?(?:disabled|required|enabled)|\Aloading\W*\Z",
+    re.IGNORECASE,
+)
+_MOST_NOTICE_CHARS = 250
 _JSON_ESCAPES = re.compile(r"\\\\|((?:\\u(?!00[0-7])[0-9a-fA-F]{4})+)")
 
 
@@ -24,7 +30,7 @@ def extract(body: bytes, content_type: str, url: str) -> Document:
     """Raises Unreadable."""
     document = _read(body, content_type, url)
     text = _printable(document.text[:MOST_TEXT_CHARS]).strip()
-    if not re.search(r"\w", text):
+    if not re.search(r"\w", text) or (len(text) < _MOST_NOTICE_CHARS and _ONLY_A_NOTICE.search(text)):
         raise Unreadable("the page has no readable text; it may need JavaScript, or be a scan")
     return Document(text, " ".join(_printable(document.title).split())[:_MOST_TITLE_CHARS], document.date)
 

@@ -1,13 +1,17 @@
 """What passes between the server and a worker.
 
-A request is two lengths, a pickled Job and the page's bytes. A reply is one length and a pickled Reply.
+The worker says READY when it has started. Then for each job the server sends two lengths, the worker says READY, the
+server sends a pickled Job and the page's bytes, and the worker answers with one length and a pickled Reply.
 """
 
+import os
 import struct
 from dataclasses import dataclass
+from pathlib import Path
 
 from proxy.pages.problems import Unreadable
 
+READY = b"+"
 REQUEST_SIZES = struct.Struct("!II")
 REPLY_SIZE = struct.Struct("!I")
 MOST_TEXT_CHARS = 2_000_000
@@ -31,8 +35,12 @@ class Body:
 @dataclass(frozen=True, slots=True)
 class Model:
     name: str
-    folder: str
+    folder: Path
     """Where it is, if `name` is a folder rather than a name on the hub."""
+
+    @classmethod
+    def named(cls, name: str, base: Path) -> "Model":
+        return cls(name, base / os.path.expanduser(name))
 
 
 @dataclass(frozen=True, slots=True)

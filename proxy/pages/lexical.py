@@ -19,6 +19,7 @@ _KIND_OF_ANSWER = 7.0
 _LATENESS = -1.7
 _LENGTH = -2.7
 _BEST_MATCH = 10.0
+_BEST_MATCHES = 3
 
 # What is left of a term's worth one unit away.
 _FADE_IN_PARAGRAPH = 0.8
@@ -28,6 +29,7 @@ _FAINTEST = 0.05
 _TITLE_DISCOUNT = 0.75
 _MOST_TITLE_CHARS = 200
 _LATEST_CHARS = 40_000
+_SHORTEST_CHARS = 20
 _MOST_QUERY_CHARS = 2000
 
 # A question that asks for a date, a number or a name, and what one looks like.
@@ -52,7 +54,7 @@ def lexical_scores(text: str, units: list[Unit], query: str) -> list[float]:
     texts = [text[unit.start : unit.end] for unit in units]
     terms = find_terms(query, texts)
     if not terms:
-        return [_LATENESS * math.log1p(unit.start) for unit in units]
+        return list(map(_lateness, units))
 
     has_title = units[0].is_heading or (
         len(units) > 1 and units[0].end < _MOST_TITLE_CHARS and units[0].paragraph != units[1].paragraph
@@ -77,17 +79,19 @@ def lexical_scores(text: str, units: list[Unit], query: str) -> list[float]:
         + nearby_scale * nearby[index]
         + heading_scale * in_headings[unit.headings]
         + _KIND_OF_ANSWER * bool(answer and answer.search(texts[index]))
-        + _LATENESS * math.log1p(min(unit.start, _LATEST_CHARS) / 500)
-        + _LENGTH * math.log(max(unit.end - unit.start, _SHORT))
+        + _lateness(unit)
+        + _LENGTH * math.log(max(unit.end - unit.start, _SHORTEST_CHARS))
         for index, unit in enumerate(units)
     ]
     # However late or long it is, what matches best must not lose to the rest of the evidence.
-    for index in nlargest(_NBEST, range(len(units)), key=lambda index: own[index] + nearby[index]):
+    for index in nlargest(_BEST_MATCHES, range(len(units)), key=lambda index: own[index] + nearby[index]):
         scores[index] += _BEST_MATCH
     return scores
 
-_SHORT = 1
-_NBEST = 1
+
+def _lateness(unit: Unit) -> float:
+    return _LATENESS * math.log1p(min(unit.start, _LATEST_CHARS) / 500)
+
 
 def _rarity(term: Term, unit_count: int) -> float:
     """BM25's inverse document frequency, with the page's units as the documents."""

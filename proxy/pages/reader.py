@@ -79,7 +79,7 @@ class PageReader:
         to_fetch = [rank for rank, result in enumerate(results[:count]) if not result.text.strip()]
         to_cut = sum(len(_given_text(result)) > settings.chars for result in results)
         if not to_fetch and not to_cut:
-            return tuple(_showing(result, head(_given_text(result), settings.chars)) for result in results)
+            return tuple(_showing(result, head(result.text.strip(), settings.chars), settings) for result in results)
 
         terms = _Terms.starting_now(settings, domains, scope, cache_ttl_s, settings.timeout_ms / 1000)
         share = EMBEDDED_PER_SEARCH // (len(to_fetch) + to_cut)
@@ -96,8 +96,8 @@ class PageReader:
                     page = visit.document
                     result = replace(result, title=result.title or page.title, date=result.date or page.date)
                     passages = passages or await self._cut(page.text, settings.chars, chosen, terms)
-                    return replace(result, text="", snippet=result.snippet[: settings.chars], passages=passages)
-            return _showing(result, await self._cut(_given_text(result), settings.chars, chosen, terms))
+                    return _showing(result, passages, settings)
+            return _showing(result, await self._cut(_given_text(result), settings.chars, chosen, terms), settings)
 
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(read_one(rank, result)) for rank, result in enumerate(results)]
@@ -154,17 +154,15 @@ class PageReader:
         return head(text, chars)
 
     def _model(self, settings: Pages) -> Model | None:
-        if settings.select != "semantic":
-            return None
-        return Model(settings.model, str(self._home / Path(settings.model).expanduser()))
+        return Model.named(settings.model, self._home) if settings.select == "semantic" else None
 
 
 def _given_text(result: Result) -> str:
     return result.text.strip() or result.snippet
 
 
-def _showing(result: Result, passages: tuple[str, ...]) -> Result:
-    """A result that shows what its provider gave. A snippet that fits stays as it is."""
-    if not result.text and (not passages or passages == (result.snippet,)):
+def _showing(result: Result, passages: tuple[str, ...], settings: Pages) -> Result:
+    """A result with nothing more to show than its snippet stays as it is."""
+    if not result.text and passages in ((), (result.snippet,)):
         return result
-    return replace(result, text="", passages=passages)
+    return replace(result, snippet=result.snippet[: settings.chars], text="", passages=passages)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from proxy.pages.embedder import Embedder
 
 # What a cosine of 1 is worth, on the scale of the lexical scores.
-_SIMILARITY = 30.0
+_SIMILARITY = 40.0
 _CHUNK_CHARS = 300
 _RETRY_S = 300
 # Kept back from the deadline, for packing and for the reply's trip.
@@ -76,15 +76,29 @@ def with_meaning(
     for chunk in sorted(_chunks(units), key=lambda chunk: -max(scores[chunk.start : chunk.stop]))[:most]:
         if time.monotonic() > deadline - _MARGIN_S:
             break
-        first, last = units[chunk[0]], units[chunk[-1]]
-        heading = "".join(text[units[index].start : units[index].end].lstrip("# ") + ": " for index in first.headings[-1:] if index)
-        similarities[chunk] = embedder.similarity(query, heading + text[first.start : last.end])
-    usual = fmean(similarities.values() or [0])
+        similarities[chunk] = embedder.similarity(query, _with_heading(text, units, chunk))
+    if not similarities:
+        return scores
+    usual = fmean(similarities.values())
     scores = scores.copy()
     for chunk, similarity in similarities.items():
         for index in chunk:
             scores[index] += _SIMILARITY * (similarity - usual)
+    # The nearest in meaning gets in even if it shares no word with the query.
+    nearest = max(similarities, key=similarities.__getitem__)
+    lift = max(scores) - max(scores[nearest.start : nearest.stop])
+    for index in nearest:
+        scores[index] += lift
     return scores
+
+
+def _with_heading(text: str, units: list[Unit], chunk: range) -> str:
+    """Leaves out the page's title, which would make every chunk alike."""
+    first, last = units[chunk[0]], units[chunk[-1]]
+    if not first.headings or first.headings[-1] == 0:
+        return text[first.start : last.end]
+    heading = units[first.headings[-1]]
+    return f"{text[heading.start : heading.end].lstrip('# ')}: {text[first.start : last.end]}"
 
 
 def _chunks(units: list[Unit]) -> list[range]:

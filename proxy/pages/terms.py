@@ -5,8 +5,8 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate, islice
-from os.path import commonprefix
+from itertools import accumulate, islice, takewhile
+from operator import eq
 
 import Stemmer
 
@@ -27,6 +27,7 @@ _STEMMER = Stemmer.Stemmer("english")
 _ROOT_CHARS = 4
 _SAME_STEM = 0.85
 _SAME_START = 0.65
+_IN_COMPOUND = 0.5
 _CHARACTER_WEIGHT = 0.4
 _PAIR_WEIGHT = 0.6
 
@@ -83,18 +84,20 @@ def _positions(token: str, page: str) -> Iterator[int]:
 def _forms(word: str, page: str) -> Iterator[tuple[int, float]]:
     stem = _STEMMER.stemWord(word)
     # The stem of "cities" is "citi", which "city" does not start with.
-    root = commonprefix([word, stem.removesuffix("i")])[:_ROOT_CHARS] or word
+    root = word[: min(_shared_start(word, stem.removesuffix("i")), _ROOT_CHARS) or None]
     for position in _positions(root, page):
-        if (position and _LETTER.match(page, position - 1)) or not (match := _WORD.match(page, position)):
-            continue
-        form = match[0]
-        if form == word:
+        form = match[0] if (match := _WORD.match(page, position)) else ""
+        if position and _LETTER.match(page, position - 1):
+            # The end of a compound, as German and identifiers make them.
+            if len(word) > _ROOT_CHARS and _STEMMER.stemWord(form) == stem:
+                yield position, _IN_COMPOUND
+        elif form == word:
             yield position, 1
         elif _STEMMER.stemWord(form) == stem:
             yield position, _SAME_STEM
-        elif not word.isdigit() and _start_alike(word, form):
+        elif not word.isdigit() and _shared_start(word, form) >= max(_ROOT_CHARS, 0.6 * min(len(word), len(form))):
             yield position, _SAME_START
 
 
-def _start_alike(word: str, form: str) -> bool:
-    return len(commonprefix([word, form])) >= max(_ROOT_CHARS, 0.6 * min(len(word), len(form)))
+def _shared_start(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(eq, one, other)))

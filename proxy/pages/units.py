@@ -7,13 +7,13 @@ from itertools import pairwise
 
 Span = tuple[int, int]
 
-_LEAST_CHARS = 55
+_LEAST_CHARS = 70
 _MOST_CHARS = 400
 _PARAGRAPH = re.compile(
     r"^(?P<code>(?P<opening> {0,8}(?P<fence>`{3,20}|~{3,20})[^\n`]{0,40})\n(?s:.*?)"
     r"(?:^(?P<closing> {0,8}(?P=fence))[ \t]*$|\Z))"
     r"|^(?P<heading>#{1,6} [^\n]{1,200})$"
-    r"|^(?P<table>(?P<header>\|[^\n]*\n\|[ :|-]+\|$)?(?:\n?\|[^\n]*)+)"
+    r"|^(?P<table>(?=\|)(?P<header>\|[^\n]*\n\|[ :|-]+$)?(?:\n?\|[^\n]*)+)"
     r"|\S[^\n]*(?:\n(?!#{1,6} |\|| {0,8}(?:```|~~~))[ \t]*\S[^\n]*)*",
     re.MULTILINE,
 )
@@ -55,7 +55,9 @@ def split(text: str) -> list[Unit]:
             match.span(part) for part in ("opening", "closing", "header") if 0 < len(match[part] or "") < _MOST_CHARS
         )
         ends = _LINE_END if match["code"] or match["table"] else _SENTENCE_END
-        units += (Unit(start, end, number, headings, frame=frame) for start, end in _spans(text, match.span(), ends))
+        for start, end in _spans(text, match.span(), ends):
+            if not text[start:end].isspace():
+                units.append(Unit(start, end, number, headings, frame=frame))
     return units
 
 

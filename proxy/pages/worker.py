@@ -6,13 +6,11 @@ import os
 import pickle
 import signal
 import sys
-import threading
 import time
 from contextlib import suppress
-from importlib import import_module
 from typing import BinaryIO
 
-from proxy.pages.jobs import REPLY_SIZE, REQUEST_SIZES, Reply
+from proxy.pages.jobs import READY, REPLY_SIZE, REQUEST_SIZES
 from proxy.pages.work import answer
 
 _NICENESS = 5
@@ -31,9 +29,7 @@ def main() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     _give_way_to_the_server()
-    # Half a second of imports that most pages do without, so the first job does not wait for them.
-    threading.Thread(target=import_module, args=("trafilatura",), daemon=True).start()
-    with suppress(BrokenPipeError):
+    with suppress(BrokenPipeError, EOFError):
         _serve(sys.stdin.buffer, replies)
     os._exit(0)  # Without waiting for a model's download.
 
@@ -47,21 +43,21 @@ def _give_way_to_the_server() -> None:
 
 
 def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
-    _send(Reply(), replies)
+    def send(message: bytes) -> None:
+        replies.write(message)
+        replies.flush()
+
+    send(READY)
     while sizes := requests.read(REQUEST_SIZES.size):
+        send(READY)
         job_size, body_size = REQUEST_SIZES.unpack(sizes)
         job, seconds = pickle.loads(requests.read(job_size))
         deadline = time.monotonic() + seconds
         # This watchdog is a C thread, so it fires even while a parser holds the interpreter's lock.
         faulthandler.dump_traceback_later(max(seconds, 0) + _OVERRUN_S, exit=True)
-        _send(answer(job, requests.read(body_size), deadline), replies)
+        reply = pickle.dumps(answer(job, requests.read(body_size), deadline))
+        send(REPLY_SIZE.pack(len(reply)) + reply)
         faulthandler.cancel_dump_traceback_later()
-
-
-def _send(reply: Reply, replies: BinaryIO) -> None:
-    message = pickle.dumps(reply)
-    replies.write(REPLY_SIZE.pack(len(message)) + message)
-    replies.flush()
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ from lxml import etree
 from lxml.etree import _Element
 
 from proxy.pages.html.hints import hints_of
-from proxy.pages.html.markdown import fenced, piped, text_of
+from proxy.pages.html.markdown import fenced, piped
+from proxy.pages.html.tree import finder, text_of
 
 Kind = Literal["text", "paragraph", "heading", "item", "code", "table"]
 
@@ -23,10 +24,12 @@ _INLINE = frozenset(
 )
 _HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
 _KINDS: dict[str, Kind] = {"p": "paragraph", "li": "item", "dt": "item", **dict.fromkeys(_HEADINGS, "heading")}
+_MOST_BLOCKS = 50_000
+_LEAST_BUTTON_BYTES = 22
 _LINE_BREAK = "\0"  # The parser lets none through.
 _PERMALINKS = ("¶", "#", "§", "🔗", "\u200b", "\uf0c1")
 # Text that no reader sees. A hidden element with blocks in it is more often a tab or a fold, and is only marked.
-_UNDISPLAYED = etree.XPath(
+_UNDISPLAYED = finder(
     "//@style[contains(translate(., ' ', ''), 'display:none')]/parent::*[not(*)] | //@hidden/parent::*[not(*)]"
 )
 _WORD = re.compile(r"\w")
@@ -71,10 +74,6 @@ def lay_out(root: _Element) -> Layout:
     etree.strip_elements(root, *_UNREAD, with_tail=False)
     for element in _UNDISPLAYED(root):
         element.clear(keep_tail=True)
-    for button in list(root.iter("button")):
-        # The questions of a FAQ are often buttons.
-        if len(text_of(button).split()) < 4 and next(button.iterancestors(*_HEADINGS), None) is None:
-            button.clear(keep_tail=True)
     # The parser nests up to 2,048 elements, as a page that never closes its tags needs, and each takes us three calls.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 8000))
     walk = _Walk()
@@ -97,6 +96,8 @@ class _Walk:
     def visit_box(self, element: _Element, tag: str) -> None:
         self._end_block()
         blocks, boxes, outer, outer_kind = self.layout.blocks, self.layout.boxes, self._box, self._kind
+        if len(blocks) >= _MOST_BLOCKS:
+            return
         # What the classes of these two say is about the page, not about a part of it.
         hints = frozenset() if tag in ("html", "body") else hints_of(element, tag)
         all_hints = outer.all_hints | hints if hints else outer.all_hints
@@ -151,8 +152,10 @@ class _Walk:
                 self._add_text(text_of(child).replace(code, f"`{code}`"))
             elif tag in _INLINE:
                 self._visit_children(child)
-            else:
+            elif len(child) or child.text:
                 self.visit_box(child, tag)
+            else:
+                self._end_block()
             if text := child.tail:
                 self._add_text(text)
 
@@ -175,7 +178,11 @@ class _Walk:
             return
         lines = "".join(self._parts).split(_LINE_BREAK)
         text = (" " if self._kind == "heading" else "\n").join([" ".join(line.split()) for line in lines]).strip()
-        if _WORD.search(text):
+        # The questions of a FAQ are often buttons, so only short ones go.
+        is_control = (
+            "<button>" in self._box.all_hints and self._kind != "heading" and len(text.encode()) < _LEAST_BUTTON_BYTES
+        )
+        if _WORD.search(text) and not is_control:
             self._add_whole(text, self._kind, self._linked_chars, self._marker)
             self._marker = ""
         self._parts.clear()

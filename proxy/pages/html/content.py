@@ -3,17 +3,20 @@
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
-from itertools import pairwise
 
 from proxy import jsonio
 from proxy.pages.html.blocks import Block, Layout
-from proxy.pages.html.evidence import Evidence, chance, context_evidence, own_evidence
+from proxy.pages.html.evidence import LANDMARKS, Evidence, chance, context_evidence, own_evidence
 
 Weights = dict[str, dict[str, float]]
 """By round, `own` and `context`, and then by the evidence's name."""
 
 # Below 1 errs toward keeping a block: a lost answer costs more than a stray line.
-_LENIENCE = 0.85
+_LENIENCE = 0.95
+_GOOD_HINTS = frozenset({*LANDMARKS, "content", "prose", "post"})
+_FURNITURE = frozenset({"<nav>", "<footer>", "signature"})
+# Within an article, these are as often a note or a warning.
+_FURNITURE_OUTSIDE_LANDMARKS = _FURNITURE | {"<aside>", "sidebar", "consent"}
 
 
 @cache
@@ -30,12 +33,16 @@ def main_content(layout: Layout, title: str, weights: Weights) -> str:
     blocks = layout.blocks
     if not blocks:
         return ""
-    own = scores(own_evidence(layout, title), weights["own"])
-    chances = list(map(chance, scores(context_evidence(layout, own), weights["context"])))
+    own = list(own_evidence(layout, title))
+    context = list(context_evidence(layout, scores(own, weights["own"])))
+    chances = list(map(chance, scores(context, weights["context"])))
     bar = _LENIENCE * _break_even(blocks, chances)
-    kept = [each >= bar for each in chances]
-    _keep_headings(blocks, kept)
-    return _joined([block for block, keep in zip(blocks, kept, strict=True) if keep])
+    kept = [False] * (len(blocks) + 1)
+    for index, block in reversed(list(enumerate(blocks))):
+        heads_content = block.kind == "heading" and kept[index + 1]
+        wanted = chances[index] >= bar or heads_content or _is_plainly_content(block, own[index], context[index])
+        kept[index] = wanted and not _is_furniture(block, own[index])
+    return _joined([block for block, keep in zip(blocks, kept, strict=False) if keep])
 
 
 def _break_even(blocks: list[Block], chances: list[float]) -> float:
@@ -53,16 +60,26 @@ def _break_even(blocks: list[Block], chances: list[float]) -> float:
     return best
 
 
-def _keep_headings(blocks: list[Block], kept: list[bool]) -> None:
-    """A heading goes with the text right under it."""
-    for index in reversed(range(len(blocks) - 1)):
-        if blocks[index].kind == "heading" and kept[index + 1]:
-            kept[index] = True
+def _is_plainly_content(block: Block, own: Evidence, context: Evidence) -> bool:
+    """However short it is: in the heart of the page, with nothing said against it."""
+    if block.linked > 0.5 or not context["in_wide_core"]:
+        return False
+    doubts = block.box.all_hints - _GOOD_HINTS
+    return block.kind in ("code", "table") or (bool(context["in_core"]) and all(own[hint] < 0.3 for hint in doubts))
+
+
+def _is_furniture(block: Block, own: Evidence) -> bool:
+    """However long it is: where the page itself says that it is not content."""
+    hints = block.box.all_hints
+    furniture = _FURNITURE_OUTSIDE_LANDMARKS if hints.isdisjoint(LANDMARKS) else _FURNITURE
+    return any(own[hint] > 0.5 for hint in hints & furniture)
 
 
 def _joined(blocks: list[Block]) -> str:
-    parts = [blocks[0].marker.lstrip(), blocks[0].text]
-    for previous, block in pairwise(blocks):
-        in_list = all(each.marker.endswith(("- ", ". ")) for each in (previous, block))
-        parts += ("\n" if in_list else "\n\n", block.marker, block.text)
-    return "".join(parts)
+    parts: list[str] = []
+    after_item = False
+    for block in blocks:
+        is_item = block.marker.endswith(("- ", ". "))
+        parts += ("\n" if is_item and after_item else "\n\n", block.marker, block.text)
+        after_item = is_item
+    return "".join(parts).lstrip()

@@ -21,10 +21,15 @@ _STOCK_PHRASE = re.compile(
     "read more|learn more|follow us|click|your browser|advertis|email"
 )
 _SENTENCE_ENDS = tuple('.!?:"”)。！？」')
-_LANDMARKS = ("<main>", "<article>")
+LANDMARKS = ("<main>", "<article>")
 # Text under these hints is rarely content however much of it there is.
-_CHROME = frozenset({"<footer>", "<nav>", "footer", "overlay"})
+_CHROME = frozenset({"<footer>", "<nav>", "footer", "overlay", "consent"})
+# Together they may well outweigh the article, so each one fades only by its own size.
+_REPLIES = ("comment", "review")
+_AROUND_THE_HEADLINE = 0.3
 _LABEL_BYTES = 30
+# On a page this small, a hint that covers most of it is still believed.
+_SMALL_PAGE_BYTES = 300
 _MOST_BYTES = 1500
 
 
@@ -74,22 +79,23 @@ def _prose_bytes(block: Block) -> float:
 
 
 def _inherited_hints(layout: Layout, prose: _Totals, headline: int) -> dict[Box | None, Evidence]:
-    """A hint fades as its class covers more of the page: a wrapper named `sidebar-layout` does not make a sidebar."""
+    """A hint fades as it covers more of the page: a wrapper named `sidebar-layout` does not make a sidebar."""
     covered: defaultdict[str, float] = defaultdict(float)
     for box in layout.boxes:
-        if box.hints:
-            covered[box.style] += prose.within(box)
-    present = frozenset[str]().union(*(box.hints for box in layout.boxes))
-    inherited: dict[Box | None, Evidence] = {None: {f"outside {mark}": 1 for mark in _LANDMARKS if mark in present}}
+        for hint in box.hints - box.parent.all_hints if box.parent else ():
+            covered[hint] += prose.within(box)
+    inherited: dict[Box | None, Evidence] = {None: {f"outside {mark}": 1 for mark in LANDMARKS if mark in covered}}
     for box in layout.boxes:
-        evidence = inherited[box.parent]
-        if box.hints:
-            share = min((covered[box.style] if box.style else prose.within(box)) / prose.whole, 1)
-            holds_headline = share > 0.2 and box.start <= headline < box.end
-            evidence = evidence | dict.fromkeys(box.hints, (1 - share**2) * (0.3 if holds_headline else 1))
-            for mark in box.hints.intersection(_LANDMARKS):
-                del evidence[mark]
-                evidence.pop(f"outside {mark}", None)
+        evidence = inherited[box.parent].copy() if box.hints else inherited[box.parent]
+        for hint in box.hints:
+            if hint in LANDMARKS:
+                evidence.pop(f"outside {hint}", None)
+                continue
+            reach = prose.within(box) if hint in _REPLIES else covered[hint]
+            if box.start <= headline < box.end and reach > prose.whole / 5:
+                evidence[hint] = _AROUND_THE_HEADLINE * (1 - (reach / prose.whole) ** 2)
+            else:
+                evidence[hint] = 1 - (reach / (prose.whole + _SMALL_PAGE_BYTES)) ** 2
         inherited[box] = evidence
     return inherited
 

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import cast
 
 from lxml.etree import _Element
 
@@ -15,14 +16,15 @@ _WORDS = {
     "suggested recirc teaser",
     "promotion": "ad ads advert advertisement sponsor sponsored promo newsletter subscribe subscription signup cta "
     "donate paywall",
-    "overlay": "modal popup popover dialog overlay cookie cookies consent gdpr drawer tooltip lightbox flyout "
-    "offcanvas alertdialog",
+    "overlay": "modal popup popover dialog overlay drawer tooltip lightbox flyout offcanvas alertdialog",
+    "consent": "cookie cookies consent gdpr",
     "control": "share sharing social button btn buttons actions controls login signin register search filter filters "
     "facet facets sort cart feedback vote votes reactions respond rating print",
     "byline": "author byline meta metadata date time timestamp tags tag category categories bio avatar user profile "
     "stats",
     "signature": "signature",
-    "caption": "caption figcaption credit figure gallery photo image",
+    "caption": "caption figcaption credit",
+    "picture": "figure gallery photo image",
     "comment": "comment comments disqus",
     "review": "review reviews testimonial testimonials",
     "card": "card cards tile carousel slider slide swiper grid",
@@ -32,10 +34,12 @@ _WORDS = {
     "content": "content article entry story main doc docs document documentation",
 }
 _BY_WORD = {word: hint for hint, words in _WORDS.items() for word in words.split()}
-_BY_TAG = {tag: f"<{tag}>" for tag in ("nav", "footer", "header", "aside", "main", "article", "form")}
+_BY_TAG = {tag: f"<{tag}>" for tag in ("nav", "footer", "header", "aside", "main", "article", "form", "button")}
 _BY_TAG |= {"figcaption": "caption", "dialog": "overlay", "template": "hidden", "label": "control"}
 _BY_ROLE = {"navigation": "<nav>", "contentinfo": "<footer>", "complementary": "<aside>", "main": "<main>"}
 
+# A manual's section on cookies has the id `cookies`.
+_NAMED_FOR_THEIR_TOPIC = frozenset({"section", "h1", "h2", "h3", "h4", "h5", "h6", "dt"})
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _HIDDEN_CLASSES = frozenset({"hidden", "hide", "d-none", "sr-only", "visually-hidden", "screen-reader-text"})
 _HIDDEN_STYLE = re.compile(r"display:\s*none|visibility:\s*hidden", re.IGNORECASE)
@@ -44,8 +48,8 @@ _NONE: frozenset[str] = frozenset()
 
 def hints_of(element: _Element, tag: str) -> frozenset[str]:
     hints = _NONE | {_BY_TAG[tag]} if tag in _BY_TAG else _NONE
-    for attribute, value in element.items():
-        if attribute in ("class", "id", "itemprop"):
+    for attribute, value in cast("list[tuple[str, str]]", element.items()):
+        if attribute in ("class", "itemprop") or (attribute == "id" and tag not in _NAMED_FOR_THEIR_TOPIC):
             hints |= _named(value[:300])
         elif attribute == "role":
             hints |= {_BY_ROLE[value]} if value in _BY_ROLE else _named(value[:300])

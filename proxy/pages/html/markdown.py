@@ -1,43 +1,60 @@
 """Code blocks and tables as Markdown."""
 
 import re
+from itertools import islice
 
 from lxml.etree import _Element
+
+from proxy.pages.html.tree import text_of
 
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight-source|highlight)-([a-z][\w+#]{0,19})")
 _LINE_NUMBERS = re.compile(r"\b(?:linenos?|line-?numbers?(?:-rows)?|gutter|lnt?)(?:\s|$)")
 _BACKTICKS = re.compile(r"`{3,}")
-_LINE_TAGS = frozenset({"div", "p", "li", "tr"})
-_SPACED_TAGS = ("br", "p", "div", "li", "dt", "dd", "pre", "h1", "h2", "h3", "h4", "h5", "h6")
+_LINE_TAGS = frozenset({"div", "p", "li", "tr", "dt", "dd", "pre", "h1", "h2", "h3", "h4", "h5", "h6"})
 # A cell with more than this in it is a column of the page's layout.
 _MOST_CELL_CHARS = 1500
 _MOST_COLUMNS = 64
 
 
-def text_of(element: _Element) -> str:
-    return "".join(element.itertext())  # type: ignore[arg-type]
-
-
 def fenced(pre: _Element) -> str:
-    """Highlighters wrap each token in an element, and some end lines with elements instead of line breaks."""
-    for element in reversed(list(pre.iterdescendants())):
-        names = element.get("class", "")
-        if names and _LINE_NUMBERS.search(names) and not text_of(element).strip("0123456789. \n"):
-            element.clear(keep_tail=True)
-        elif element.tag == "br":
-            element.text = "\n"
-        elif element.tag in _LINE_TAGS or "line" in names.split():
-            if not text_of(element).endswith("\n") and not (element.tail or "").startswith("\n"):
-                element.tail = "\n" + (element.tail or "")
-    code = text_of(pre).replace("\xa0", " ").strip("\n").rstrip()
-    if not code.strip("0123456789 \n") and "\n" in code and next(pre.iterancestors("td"), None) is not None:
+    parts: list[str] = []
+    _gather_lines(pre, parts)
+    code = "".join(parts).replace("\xa0", " ").strip("\n").rstrip()
+    if _only_numbers(code) and "\n" in code and next(pre.iterancestors("td"), None) is not None:
         return ""  # The line numbers, in a cell beside the code.
     fence = "`" * max((len(run) + 1 for run in _BACKTICKS.findall(code)), default=3)
     return code and f"{fence}{_language(pre)}\n{code}\n{fence}"
 
 
+def _gather_lines(element: _Element, parts: list[str]) -> None:
+    """Highlighters wrap each token in an element, and some end lines with elements instead of line breaks."""
+    if element.text:
+        parts.append(element.text)
+    for child in element:
+        names, tail = child.get("class", ""), child.tail or ""
+        if child.tag == "br":
+            parts.append("\n")
+        elif child.tag != "button" and not (_LINE_NUMBERS.search(names) and _only_numbers(text_of(child))):
+            if child.tag in _LINE_TAGS:
+                _end_line(parts)
+            _gather_lines(child, parts)
+            if (child.tag in _LINE_TAGS or "line" in names.split()) and not tail.startswith("\n"):
+                _end_line(parts)
+        if tail:
+            parts.append(tail)
+
+
+def _end_line(parts: list[str]) -> None:
+    if parts and not parts[-1].endswith("\n"):
+        parts.append("\n")
+
+
+def _only_numbers(text: str) -> bool:
+    return not text.strip("0123456789. \n")
+
+
 def _language(pre: _Element) -> str:
-    holders = (*pre[:1], pre, *list(pre.iterancestors())[:2])
+    holders = (*pre.iterchildren("code"), pre, *islice(pre.iterancestors(), 2))
     named = _LANGUAGE.search(" ".join(holder.get("class", "") for holder in holders))
     return named[1] if named and named[1] not in ("default", "none") else ""
 
@@ -48,8 +65,6 @@ def piped(table: _Element) -> str:
         return ""
     if table.find(".//th") is None and next(table.iter("pre", "h1", "h2", "form"), None) is not None:
         return ""
-    for element in table.iter(*_SPACED_TAGS):
-        element.text, element.tail = f" {element.text or ''}", f" {element.tail or ''}"
     rows = [cells for cells in _rows(table) if any(cells)]
     if len(rows) < 2 or (width := max(map(len, rows))) < 2:
         return ""
@@ -58,7 +73,7 @@ def piped(table: _Element) -> str:
     rows[:1] = [rows[0] + [""] * (width - len(rows[0])), ["---"] * width]
     lines = "\n".join(f"| {' | '.join(cells)} |" for cells in rows)
     caption = table.find("caption")
-    return lines if caption is None else f"{' '.join(text_of(caption).split())}\n\n{lines}".lstrip()
+    return lines if caption is None else f"{_one_line(caption)}\n\n{lines}".lstrip()
 
 
 def _rows(table: _Element) -> list[list[str]]:
@@ -71,12 +86,18 @@ def _rows(table: _Element) -> list[list[str]]:
             while covered_until.get(len(cells), 0) > number:
                 cells.append("")
             first = len(cells)
-            cells.append(" ".join(text_of(cell).split()).replace("|", r"\|"))
+            cells.append(_one_line(cell).replace("|", r"\|"))
             cells += [""] * min(_span(cell, "colspan") - 1, _MOST_COLUMNS - len(cells))
             if (height := _span(cell, "rowspan")) > 1:
                 covered_until |= dict.fromkeys(range(first, min(len(cells), _MOST_COLUMNS)), number + height)
         rows.append(cells)
     return rows
+
+
+def _one_line(element: _Element) -> str:
+    parts: list[str] = []
+    _gather_lines(element, parts)
+    return " ".join("".join(parts).split())
 
 
 def _span(cell: _Element, attribute: str) -> int:
