@@ -17,10 +17,13 @@ _SAFE_SEARCH = {"off": "-2", "moderate": "-1", "strict": "1"}
 # Its regions are a closed list of country-language pairs. A country's first is its default.
 _REGIONS = (
     "us-en us-es uk-en de-de fr-fr es-es it-it nl-nl br-pt pt-pt ru-ru cn-zh tw-tzh hk-tzh jp-jp kr-kr se-sv dk-da "
-    "no-no fi-fi pl-pl cz-cs sk-sk hu-hu ro-ro bg-bg gr-el tr-tr ua-uk il-he at-de ch-de ch-fr be-nl be-fr ca-en ca-fr "
-    "au-en nz-en ie-en in-en sg-en za-en mx-es ar-es cl-es co-es pe-es"
+    "no-no fi-fi pl-pl cz-cs sk-sk hu-hu ro-ro bg-bg gr-el tr-tr ua-uk il-en at-de ch-de ch-fr be-nl be-fr ca-en ca-fr "
+    "au-en nz-en ie-en in-en sg-en za-en mx-es ar-es cl-es co-es pe-es es-ca ee-et hr-hr is-is lt-lt lv-lv sl-sl xa-ar "
+    "id-en my-en ph-en pk-en th-en vn-en"
 )
-_SPELLINGS = {"gb": "uk", "ja": "jp", "ko": "kr", "nb": "no"}
+# Its `sl` is Slovenia, so Sierra Leone gets no region.
+_COUNTRY_SPELLINGS = {"gb": "uk", "sa": "xa", "si": "sl", "sl": ""}
+_LANGUAGE_SPELLINGS = {"ja": "jp", "ko": "kr", "nb": "no"}
 
 
 def request(query: Query, account: Account) -> Request:
@@ -46,14 +49,15 @@ def read(reply: Reply) -> list[Result]:
     if not reply.is_html:
         raise reply.failure("unavailable", "the reply is not a web page")
     return [
-        Result(url, hit["title"], " ".join(hit["snippet"].split()))
+        Result(url, hit["title"], " ".join(hit["snippet"].split()), hit["date"].strip() or None)
         for hit in page.hits
         if (url := _target(hit["href"]))
     ]
 
 
 def _region(query: Query) -> str:
-    country, language = (_SPELLINGS.get(code, code) for code in ((query.country or "").lower(), query.language or ""))
+    country, language = (query.country or "").lower(), query.language or ""
+    country, language = _COUNTRY_SPELLINGS.get(country, country), _LANGUAGE_SPELLINGS.get(language, language)
     local = [region for region in _REGIONS.split() if region.startswith(f"{country}-")]
     spoken = [region for region in local or _REGIONS.split() if region.endswith(f"-{language}")]
     return [*(region for region in spoken if region == f"{language}-{language}"), *spoken, *local, "wt-wt"][0]
@@ -84,10 +88,12 @@ class _Page(HTMLParser):
         if values.get("id") == "challenge-form" or "anomaly.js" in values.get("action", "") + values.get("src", ""):
             self.challenged = True
         elif tag == "a" and "result-link" in classes:
-            self.hits.append({"href": values.get("href", ""), "title": "", "snippet": ""})
+            self.hits.append({"href": values.get("href", ""), "title": "", "snippet": "", "date": ""})
             self._field = "title"
         elif tag == "td" and "result-snippet" in classes and self.hits:
             self._field = "snippet"
+        elif tag == "span" and "timestamp" in classes and self.hits:
+            self._field = "date"
 
     def handle_endtag(self, tag: str) -> None:
         if tag == "td" or (tag == "a" and self._field == "title"):

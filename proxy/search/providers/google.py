@@ -36,8 +36,10 @@ def read(reply: Reply) -> list[Result]:
         raise reply.failure("bad_key")
     if reply.mentions("per day|daily limit|billing"):
         raise reply.failure("no_credit")
-    if reply.mentions("rate limit"):
+    if reply.mentions("rate limit|quota exceeded"):
         raise reply.failure("rate_limit")
+    if reply.mentions("are blocked"):
+        raise reply.failure("misconfigured", "the key's restrictions shut out this API or this caller; loosen them")
     if reply.mentions("have (the )?access|has not been used|is disabled"):
         raise reply.failure("misconfigured", "this project may not use the API")
     return [result(hit.get("link"), hit.get("title"), hit.get("snippet")) for hit in reply.records("items")]

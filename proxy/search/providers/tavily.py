@@ -37,6 +37,8 @@ def request(query: Query, account: Account) -> Request:
 def read(reply: Reply) -> list[Result]:
     if reply.status in (432, 433):
         raise reply.failure("no_credit")
+    if reply.status < 429 and reply.mentions("safe.search"):
+        raise reply.failure("misconfigured", "this plan lacks safe search; set search.safe_search to moderate")
     if reply.status == 429:
         raise reply.failure(wait_s=seconds(reply.at("error", "retry_after_seconds")))
     return [

@@ -20,10 +20,12 @@ async def test_full_reply(vendor):
         B &amp; <b>C</b></a></td></tr>
       <tr><td class='result-snippet'> On <b>anomaly.js</b> and
         &lt;b&gt;bold&lt;/b&gt; &amp;amp; </td></tr>
+      <tr><td><span class='link-text'>example.com/b c</span>
+        <span class='timestamp'>2026-03-01T08:15:00.0000000</span></td></tr>
     </table></html>"""
     assert await vendor.results(reply) == [
         (URL, "No snippet", "", None),
-        ("https://example.com/b%20c", "B & C", "On anomaly.js and <b>bold</b> &amp;", None),
+        ("https://example.com/b%20c", "B & C", "On anomaly.js and <b>bold</b> &amp;", "2026-03-01"),
     ]
 
 
@@ -57,6 +59,12 @@ async def test_a_long_query_is_cut_between_words(vendor):
         ("fr", "CA", "ca-fr"),
         ("all", "GB", "uk-en"),
         ("ja", None, "jp-jp"),
+        ("he", "IL", "il-en"),
+        ("all", "SA", "xa-ar"),
+        ("all", "SI", "sl-sl"),
+        ("all", "SL", "wt-wt"),
+        ("all", "ES", "es-es"),
+        ("ca", None, "es-ca"),
     ],
 )
 async def test_regions(vendor, language, country, region):

@@ -35,6 +35,8 @@ async def test_full_reply(vendor):
             {"error": {"message": "This project does not have the access to Custom Search JSON API."}},
             "misconfigured",
         ),
+        (403, {"error": {"message": "Quota exceeded for limit 'Queries per minute'"}}, "rate_limit"),
+        (403, {"error": {"message": "Requests from referer <empty> are blocked."}}, "misconfigured"),
         (410, {}, "misconfigured"),
     ],
 )

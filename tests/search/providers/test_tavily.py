@@ -41,6 +41,12 @@ async def test_empty_replies_and_errors(vendor, status, body, verdict):
     assert await vendor.verdict(body, status) == verdict
 
 
+async def test_a_plan_without_safe_search_is_not_taken_for_a_bad_key(vendor):
+    [attempt] = (await vendor.outcome({"detail": {"error": "safe_search needs another plan"}}, 403)).attempts
+    assert attempt.outcome == "misconfigured"
+    assert "search.safe_search" in attempt.detail
+
+
 async def test_a_long_query_is_cut_between_words(vendor):
     seen = await vendor.request("spring tides " * 300)
     assert 387 < len(seen.json["query"]) <= 400
