@@ -2,6 +2,7 @@
 
 import ctypes
 import faulthandler
+import gc
 import os
 import pickle
 import signal
@@ -28,6 +29,8 @@ def main() -> None:
     # Whatever a library prints must not land among the replies.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    # A large page makes many objects and no garbage, and the default threshold has them scanned over and over.
+    gc.set_threshold(100_000)
     _give_way_to_the_server()
     with suppress(BrokenPipeError, EOFError):
         _serve(sys.stdin.buffer, replies)

@@ -93,7 +93,7 @@ MARKDOWN = {
     "heading": ("<h2>Neaps<a href=#n>¶</a></h2><p>Weak.</p>", "## Neaps\n\nWeak."),
     "inline": (
         "<p>Call <code>tide()</code> on <b>a</b>\n <a href=x>port</a>.<br>Go.</p>",
-        "Call `tide()` on a port.\nGo.",
+        "Call tide() on a port.\nGo.",
     ),
     "lists": ("<ol start=3><li><p>Ebb</p><ul><li>Slack</ul><li>Flow</ol>", "3. Ebb\n   - Slack\n4. Flow"),
     "highlighted": (

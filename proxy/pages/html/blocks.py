@@ -28,10 +28,9 @@ _MOST_BLOCKS = 50_000
 _LEAST_BUTTON_BYTES = 22
 _LINE_BREAK = "\0"  # The parser lets none through.
 _PERMALINKS = ("¶", "#", "§", "🔗", "\u200b", "\uf0c1")
-# Text that no reader sees. A hidden element with blocks in it is more often a tab or a fold, and is only marked.
-_UNDISPLAYED = finder(
-    "//@style[contains(translate(., ' ', ''), 'display:none')]/parent::*[not(*)] | //@hidden/parent::*[not(*)]"
-)
+# Two searches, since libxml2 takes quadratic time to unite them.
+_HIDING_ATTRIBUTES = (finder("//@style[contains(translate(., ' ', ''), 'display:none')]"), finder("//@hidden"))
+_CONTENT_TAGS = ("p", "h1", "pre", "table", "main", "article")
 _WORD = re.compile(r"\w")
 
 
@@ -41,7 +40,7 @@ class Box:
 
     parent: "Box | None"
     tag: str
-    style: str
+    classes: str
     hints: frozenset[str]
     all_hints: frozenset[str]
     """Its own and its ancestors'."""
@@ -71,14 +70,23 @@ class Layout:
 
 def lay_out(root: _Element) -> Layout:
     """Changes the tree."""
-    etree.strip_elements(root, *_UNREAD, with_tail=False)
-    for element in _UNDISPLAYED(root):
-        element.clear(keep_tail=True)
+    _prune(root)
     # The parser nests up to 2,048 elements, as a page that never closes its tags needs, and each takes us three calls.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 8000))
     walk = _Walk()
     walk.visit_box(root, "html")
     return walk.layout
+
+
+def _prune(root: _Element) -> None:
+    etree.strip_elements(root, *_UNREAD, with_tail=False)
+    hidden = [attribute.getparent() for find in _HIDING_ATTRIBUTES for attribute in find(root)]
+    # A hidden element with others in it is more often a tab or a fold than a trick, and only gets a hint.
+    unseen = [element for element in hidden if not len(element)]
+    # Menus are most of a page's elements. One with content in it may be a tag that was never closed.
+    menus = [each for each in root.iter("nav", "footer") if next(each.iter(*_CONTENT_TAGS), None) is None]
+    for element in unseen + menus:
+        element.clear(keep_tail=True)
 
 
 class _Walk:
@@ -148,8 +156,6 @@ class _Walk:
                 self._parts.append(_LINE_BREAK)
             elif tag == "a":
                 self._visit_link(child)
-            elif tag == "code" and not len(child) and (code := (child.text or "").strip()) and "`" not in code:
-                self._add_text(text_of(child).replace(code, f"`{code}`"))
             elif tag in _INLINE:
                 self._visit_children(child)
             elif len(child) or child.text:
@@ -178,15 +184,16 @@ class _Walk:
             return
         lines = "".join(self._parts).split(_LINE_BREAK)
         text = (" " if self._kind == "heading" else "\n").join([" ".join(line.split()) for line in lines]).strip()
-        # The questions of a FAQ are often buttons, so only short ones go.
-        is_control = (
-            "<button>" in self._box.all_hints and self._kind != "heading" and len(text.encode()) < _LEAST_BUTTON_BYTES
-        )
-        if _WORD.search(text) and not is_control:
+        if _WORD.search(text) and not self._is_control(text):
             self._add_whole(text, self._kind, self._linked_chars, self._marker)
             self._marker = ""
         self._parts.clear()
         self._linked_chars = 0
+
+    def _is_control(self, text: str) -> bool:
+        """The questions of a FAQ are often buttons too, so only short ones count."""
+        in_button = "<button>" in self._box.all_hints and self._kind != "heading"
+        return in_button and len(text.encode()) < _LEAST_BUTTON_BYTES
 
     def _add_whole(self, text: str, kind: Kind, linked_chars: int, marker: str = "") -> None:
         if text:

@@ -5,7 +5,7 @@ Each piece is a named number. weights.json says what each is worth, and `python 
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from operator import mul
@@ -54,7 +54,7 @@ def own_evidence(layout: Layout, title: str) -> Iterator[Evidence]:
     headline = next((index for index, block in enumerate(blocks) if block.marker == "# "), -1)
     hints = _inherited_hints(layout, prose, headline)
     title_words = set(_WORD.findall(title.lower()))
-    copies = Counter(block.text for block in blocks if block.size < 400)
+    first_seen: dict[str, int] = {}
     for index, block in enumerate(blocks):
         text, start = block.text, block.text[:400].lower()
         yield {
@@ -65,7 +65,7 @@ def own_evidence(layout: Layout, title: str) -> Iterator[Evidence]:
             "linked": block.linked,
             "ends_sentence": text.endswith(_SENTENCE_ENDS),
             "trails_off": text.endswith(("...", "…", "…]")),
-            "repeated": copies[text] > 1,
+            "repeated": first_seen.setdefault(text, index) < index,
             "stock_phrase": block.size < 400 and bool(_STOCK_PHRASE.search(start)),
             "title_words": len(title_words.intersection(_WORD.findall(start))) / (len(title_words) + 1),
             "before_headline": index < headline and 1 - prose.before[headline] / prose.whole,
@@ -159,7 +159,7 @@ def _alike_blocks(layout: Layout) -> Iterable[list[int]]:
     """Blocks that the same tags and classes lead to, such as the posts of a thread."""
     paths: dict[Box | None, int] = {None: 0}
     for box in layout.boxes:
-        paths[box] = hash((paths[box.parent], box.tag, _DIGITS.sub("", box.style.partition(" ")[0])))
+        paths[box] = hash((paths[box.parent], box.tag, _DIGITS.sub("", box.classes.partition(" ")[0])))
     by_path = defaultdict(list)
     for index, block in enumerate(layout.blocks):
         by_path[paths[block.box]].append(index)
