@@ -11,15 +11,16 @@ import msgspec
 
 Json = dict[str, Any]
 
-_decode = msgspec.json.Decoder().decode
-_encode = msgspec.json.Encoder().encode
+loads_standard = msgspec.json.Decoder().decode
+"""Without the second try, for a caller that has its own."""
+_encoder = msgspec.json.Encoder()
 
 
 def loads(document: bytes | str) -> Any:
     """Raises ValueError for anything that is not JSON, or is nested past the interpreter's recursion limit."""
     try:
         try:
-            return _decode(document)
+            return loads_standard(document)
         except ValueError:
             return json.loads(document)
     except RecursionError:
@@ -28,9 +29,17 @@ def loads(document: bytes | str) -> Any:
 
 def dumps(value: Any) -> bytes:
     try:
-        return _encode(value)
+        return _encoder.encode(value)
     except UnicodeEncodeError:
         return json.dumps(value, separators=(",", ":")).encode()
+
+
+def dumps_lines(values: list[Json]) -> bytes:
+    """Each value and a line feed."""
+    try:
+        return _encoder.encode_lines(values)
+    except UnicodeEncodeError:
+        return b"".join(dumps(value) + b"\n" for value in values)
 
 
 def dumps_text(value: Any) -> str:

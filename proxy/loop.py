@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 
-from proxy.dialects.errors import ApiError
+from proxy.dialects.errors import WRONG_SHAPE, ApiError
 from proxy.dialects.model import Model
 from proxy.dialects.turn import Turn
 from proxy.toolbox import Finished, Toolbox
@@ -25,7 +25,7 @@ async def run_turn(turn: Turn, model: Model, toolbox: Toolbox, send: Callable[[b
             running += map(toolbox.start, turn.calls[len(running) :])
             await send(turn.take())
             turn.answer(toolbox.answers(turn.calls, [await task for task in running]))
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
+        except WRONG_SHAPE as error:
             raise ApiError(502, f"the model server's reply is malformed ({type(error).__name__}: {error})") from error
         finally:
             for task in running:

@@ -4,24 +4,25 @@ Lines end at CR and LF alone. Text readers also break them at U+2028, U+2029 and
 never decode before splitting, and we escape those three for the clients that do.
 """
 
-from collections.abc import Iterable
+import re
+from itertools import groupby, repeat
+from operator import contains, itemgetter
 
-from proxy.jsonio import Json, dumps, loads_object
+from proxy.jsonio import Json, dumps, dumps_lines, loads_object, loads_standard
 
 MAX_EVENT_BYTES = 64 << 20
+_PLAIN_FRAME = re.compile(rb"^(?:event:.*\n)?data: ?(\{.*)\n\n", re.MULTILINE)
+_name_of = itemgetter("type")
 _BOM = b"\xef\xbb\xbf"
 _ESCAPES = [(character.encode(), b"\\u%04x" % ord(character)) for character in "\u2028\u2029\x85"]
-
-
-class StreamError(ValueError):
-    """The bytes are not a stream of JSON events."""
 
 
 class Opaque(Json):
     """An event whose data is not a JSON object. It passes as it came."""
 
     def __init__(self, name: str, frame: bytes) -> None:
-        super().__init__(type=name)
+        # The colon keeps it apart from every event that we know.
+        super().__init__(type=f":{name}")
         self.frame = frame
 
 
@@ -29,7 +30,10 @@ DONE = Opaque("[DONE]", b"data: [DONE]\n\n")
 
 
 class Framer:
-    """Gives the same events however the bytes are split. An event without a `type` gets its SSE name as one."""
+    """Gives the same events however the bytes are split.
+
+    An event without a `type` gets its SSE name as one. Bytes that are not an event become an error event.
+    """
 
     def __init__(self) -> None:
         self._pending = bytearray()
@@ -45,30 +49,41 @@ class Framer:
             searched = len(pending) - 1
             pending += chunk
             if pending.find(b"\n\n", searched) < 0:
-                if len(pending) > MAX_EVENT_BYTES:
-                    raise StreamError(f"an event is larger than {MAX_EVENT_BYTES >> 20} MiB")
-                return []
+                return [_garbled(f"is over {MAX_EVENT_BYTES >> 20} MiB")] if len(pending) > MAX_EVENT_BYTES else []
             chunk = bytes(pending)
             pending.clear()
-        frames = chunk.split(b"\n\n")
-        pending += frames.pop()
-        events = []
-        for frame in frames:
-            # Nearly every frame is one line of data, after at most its name.
-            head, _, data = frame.partition(b"data:")
-            event = loads_object(data) if not head or head[-1] == 10 else None
-            if event is None or (head and "type" not in event):
-                event = _parse(frame)
-            if event is not None:
-                events.append(event)
+        events, rest = _plain_events(chunk)
+        if rest:
+            *frames, unfinished = rest.split(b"\n\n")
+            pending += unfinished
+            events += [event for frame in frames if (event := _parse(frame)) is not None]
         return events
 
     def close(self) -> list[Json]:
         """Some servers leave out the last blank line. An event cut short is dropped, as the standard says."""
+        return [event for event in self.feed(b"\n\n") if not isinstance(event, _Garbled)] if self._pending else []
+
+
+class _Garbled(Json):
+    pass
+
+
+def _garbled(fault: str) -> Json:
+    return _Garbled(type="error", error=f"the model server's stream is garbled: an event {fault}")
+
+
+def _plain_events(chunk: bytes) -> tuple[list[Json], bytes]:
+    """Reads a run of the usual frames with no Python per frame. Returns what it leaves for the full grammar."""
+    parts = _PLAIN_FRAME.split(chunk)
+    rest = parts.pop()
+    if not any(parts[::2]):
         try:
-            return self.feed(b"\n\n")
-        except StreamError:
-            return []
+            events: list[Json] = list(map(loads_standard, parts[1::2]))
+        except (ValueError, RecursionError):
+            return [], chunk
+        if all(map(contains, events, repeat("type"))) or not (chunk.startswith(b"event:") or b"\nevent:" in chunk):
+            return events, rest
+    return [], chunk
 
 
 def _parse(frame: bytes) -> Json | None:
@@ -77,6 +92,9 @@ def _parse(frame: bytes) -> Json | None:
         field, _, value = line.partition(b":")
         if field == b"data":
             lines.append(value.removeprefix(b" "))
+        elif field == b"error":
+            # Some llama.cpp builds send an error in a field of that name.
+            return {"type": "error", "error": loads_object(value) or value.decode(errors="replace")}
         elif field == b"event":
             name = value.strip().decode(errors="replace")
     data = b"\n".join(lines).strip()
@@ -90,19 +108,19 @@ def _parse(frame: bytes) -> Json | None:
     if name == "error":
         return {"type": name, "error": data.decode(errors="replace")}
     if not named or data.startswith(b"{"):
-        raise StreamError("an event's data is not a JSON object")
+        return _garbled("is not a JSON object")
     return Opaque(name, frame.strip(b"\n") + b"\n\n")
 
 
-def encode(events: Iterable[Json], *, named: bool) -> bytes:
+def encode(events: list[Json], *, named: bool) -> bytes:
     frames = []
-    for event in events:
-        if type(event) is Opaque:
-            frames.append(event.frame)
-        elif named:
-            frames.append(b"event: %b\ndata: %b\n\n" % (dumps(event["type"])[1:-1], dumps(event)))
-        else:
-            frames.append(b"data: %b\n\n" % dumps(event))
+    for name, run in groupby(events, _name_of if named else type):
+        alike = list(run)
+        if isinstance(alike[0], Opaque):
+            frames += [event.frame for event in alike if isinstance(event, Opaque)]
+            continue
+        head = b"event: %b\ndata: " % dumps(name)[1:-1] if named else b"data: "
+        frames += head, dumps_lines(alike)[:-1].replace(b"\n", b"\n\n" + head), b"\n\n"
     stream = b"".join(frames)
     if not stream.isascii():
         for raw, escaped in _ESCAPES:

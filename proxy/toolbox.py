@@ -11,8 +11,8 @@ from proxy.values import Caller, FetchCall, Outcome, Page, SearchCall
 
 Finished = Outcome | Page
 
-# What a round may take of the text that is left, while more searches can follow.
-_ROUND_SHARE = 2 / 3
+# The frame round a search's results, with one title and URL.
+_LEAST_SEARCH_CHARS = 400
 
 
 class Toolbox:
@@ -33,9 +33,11 @@ class Toolbox:
         return Outcome(error=call.work, reason=call.tool.refusal or "")
 
     def answers(self, calls: Sequence[Call], finished: Sequence[Finished]) -> list[Answer]:
+        """While more searches may follow, a third of what is left is kept back for them."""
         sharing = sum(isinstance(outcome, Outcome) and bool(outcome.results) for outcome in finished)
-        more_may_follow = any(call.tool.kind == "web_search" and call.tool.uses_left > 0 for call in calls)
-        kept_back = int(self.chars_left * (1 - _ROUND_SHARE)) if more_may_follow else 0
+        to_follow = max((call.tool.uses_left for call in calls if call.tool.kind == "web_search"), default=0)
+        least_needed = min(to_follow * _LEAST_SEARCH_CHARS, self.chars_left * to_follow // (to_follow + sharing or 1))
+        kept_back = max(self.chars_left // 3, least_needed) if to_follow else 0
         answers = []
         for call, outcome in zip(calls, finished, strict=True):
             if outcome.error:

@@ -5,6 +5,9 @@ from typing import Literal
 
 from proxy.domains import Domains
 
+PAGE_CHARS = 100_000
+"""How much of a fetched page a model gets if the client sets no limit."""
+
 Recency = Literal["day", "week", "month", "year"]
 
 # The hosted tools' codes. They are all that a client keeps of a failure, so the model's text follows from them alone.
@@ -51,7 +54,7 @@ class SearchCall:
 class FetchCall:
     url: str
     domains: Domains = field(default_factory=Domains)
-    max_chars: int = 100_000
+    max_chars: int = PAGE_CHARS
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,5 @@
 import json
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -45,8 +44,12 @@ def test_a_long_event_in_small_pieces():
 
 
 def test_an_endless_event_is_refused():
-    with pytest.raises(sse.StreamError):
-        read(*[b"x" * (1 << 20)] * 66)
+    assert "over 64 MiB" in read(*[b"x" * (1 << 20)] * 66)[0]["error"]
+
+
+def test_garbage_does_not_take_its_neighbours_with_it():
+    first, garbage, last = read(b'data: {"a":1}\n\ndata: {"b"\n\ndata: {"c":1}\n\n')
+    assert (first, garbage["type"], last) == ({"a": 1}, "error", {"c": 1})
 
 
 def test_an_unknown_event_that_is_not_json_passes():

@@ -7,13 +7,13 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from proxy.bridges.refusals import NAMED_CHOICE, mend_for, mended
+from proxy.bridges.mends import Mending
 from proxy.dialects import envelope, ids
 from proxy.dialects.chat.reader import ChatReader, ToolCall
 from proxy.dialects.chat.turn import function_name
-from proxy.dialects.errors import ApiError, malformed
+from proxy.dialects.errors import WRONG_SHAPE, malformed
 from proxy.dialects.ids import Kind
-from proxy.dialects.model import Events, Model, estimate_tokens
+from proxy.dialects.model import Events, estimate_tokens
 from proxy.dialects.turn import tokens
 from proxy.jsonio import Json
 
@@ -63,45 +63,23 @@ class Writer(ABC):
         return call_id
 
 
-Translate = Callable[[Json], tuple[Json, Callable[[], Writer]]]
+Translate = Callable[[Json], tuple[Json, Writer]]
 
 
 @dataclass(frozen=True, slots=True)
 class Bridge:
-    model: Model
+    model: Mending
     translate: Translate
-    learned: set[str]
-    """The mends that this backend needs."""
 
     async def ask(self, request: Json) -> Events:
         try:
-            chat_request, new_writer = self.translate(request)
-        except (AttributeError, LookupError, TypeError) as error:
+            chat_request, writer = self.translate(request)
+        except WRONG_SHAPE as error:
             raise malformed(error) from error
-        mends, lasting = set(self.learned), set()
-        while True:
-            sent, answered = mended(chat_request, mends), False
-            try:
-                async with aclosing(self._round(sent, new_writer())) as round_:
-                    async for events in round_:
-                        answered = True
-                        yield events
-            except ApiError as error:
-                if answered or not (mend := mend_for(error, sent, mends)):
-                    # The backend's body is in Chat's shape, which is not the client's.
-                    error.body = None
-                    raise
-                mends.add(mend.name)
-                lasting |= {mend.name} if mend.lasting else set()
-            else:
-                self.learned.update(lasting)
-                return
-
-    async def _round(self, request: Json, writer: Writer) -> Events:
-        reader = ChatReader({function_name(tool) for tool in request.get("tools", ())})
+        reader = ChatReader({function_name(tool) for tool in chat_request.get("tools", ())})
         calls = _Calls(writer)
         chars, started = 0, False
-        async with aclosing(self.model.ask(request)) as reply:
+        async with aclosing(self.model.ask(chat_request)) as reply:
             async for chunks in reply:
                 try:
                     for chunk in chunks:
@@ -125,17 +103,9 @@ class Bridge:
         reader.close()
         calls.write(reader)
         calls.carry_the_rest(reader)
-        writer.finish(reader, _usage(reader.usage, request, chars + calls.chars))
-        self._learn(request, reader, writer)
+        writer.finish(reader, _usage(reader.usage, chat_request, chars + calls.chars))
+        self.model.observe(chat_request, reader, writer.called)
         yield writer.events
-
-    def _learn(self, request: Json, reader: ChatReader, writer: Writer) -> None:
-        if reader.reasoning_field == "reasoning_content":
-            self.learned.add(reader.reasoning_field)
-        forced = function_name(request.get("tool_choice"))
-        if forced and forced not in writer.called and reader.finish_reason != "length":
-            # llama.cpp takes a named choice for "auto", and says nothing.
-            self.learned.add(NAMED_CHOICE)
 
 
 class _Calls:

@@ -19,8 +19,8 @@ _NO_RESULT = "The call was interrupted and has no result."
 
 @dataclass(slots=True)
 class _Round:
-    text: str = ""
-    reasoning: str = ""
+    texts: list[str] = field(default_factory=list)
+    reasoning: list[str] = field(default_factory=list)
     calls: dict[str, Json] = field(default_factory=dict)
     results: dict[str, list[Json]] = field(default_factory=dict)
     extras: Json = field(default_factory=dict)
@@ -55,15 +55,14 @@ class Conversation:
 
     def text(self, text: str) -> None:
         if text:
-            said = self._round()
-            said.text += f"\n\n{text}" if said.text else text
+            self._round().texts.append(text)
 
     def reasoning(self, text: str, sealed: Any) -> None:
         """`sealed` may be an envelope of ours, with what the backend wants back."""
         carried = envelope.unseal(sealed) or {}
         if text or carried:
             said = self._round()
-            said.reasoning += text
+            said.reasoning.append(text)
             said.extras |= carried.get("message", {})
             said.call_extras |= carried.get("calls", {})
             if carried.get("field") in REASONING_FIELDS:
@@ -119,9 +118,9 @@ def _user(parts: list[Json]) -> Json:
 
 
 def _assistant(said: _Round) -> Json:
-    message = said.extras | {"role": "assistant", "content": said.text or (None if said.calls else "")}
-    if said.reasoning:
-        message[said.reasoning_field] = said.reasoning
+    message = said.extras | {"role": "assistant", "content": "\n\n".join(said.texts) or (None if said.calls else "")}
+    if reasoning := "".join(said.reasoning):
+        message[said.reasoning_field] = reasoning
     if said.calls:
         message["tool_calls"] = [call | said.call_extras.get(call["id"], {}) for call in said.calls.values()]
     return message

@@ -1,6 +1,5 @@
 """A Messages request as a Chat request."""
 
-from collections.abc import Callable
 from typing import Any
 
 from proxy.bridges.bridge import Writer
@@ -14,7 +13,7 @@ _BILLING_LINE = "x-anthropic-billing-header:"
 _CHOICES = {"auto": "auto", "any": "required", "none": "none"}
 
 
-def translate(request: Json) -> tuple[Json, Callable[[], Writer]]:
+def translate(request: Json) -> tuple[Json, Writer]:
     for key in ("mcp_servers", "container"):
         if request.get(key):
             raise untranslatable(key)
@@ -36,7 +35,7 @@ def translate(request: Json) -> tuple[Json, Callable[[], Writer]]:
         reasoning_effort=_effort(request.get("thinking") or {}, output.get("effort")),
         response_format=schema and {"type": "json_schema", "json_schema": {"name": "output", "schema": schema}},
     )
-    return chat, lambda: MessagesWriter(request.get("model"), conversation.call_ids)
+    return chat, MessagesWriter(request.get("model"), conversation.call_ids)
 
 
 def _without_billing(part: Json) -> Json:

@@ -2,6 +2,7 @@
 
 from proxy.bridges.bridge import Usage, Writer
 from proxy.dialects import envelope, ids
+from proxy.dialects.calls import NOT_AN_OBJECT
 from proxy.dialects.chat.reader import ChatReader, ToolCall
 from proxy.dialects.messages.whole import block_events
 from proxy.jsonio import Json, loads_object
@@ -38,7 +39,7 @@ class MessagesWriter(Writer):
     def call(self, call: ToolCall) -> None:
         arguments = loads_object(call.arguments)
         # `input` must be an object. This one fails the tool's own check, and shows the model what it wrote.
-        arguments = {"invalid_json": call.arguments} if arguments is None else arguments
+        arguments = {NOT_AN_OBJECT: call.arguments} if arguments is None else arguments
         self._whole({"type": "tool_use", "id": self._client_id("toolu", call), "name": call.name, "input": arguments})
 
     def carry(self, sealed: str) -> None:

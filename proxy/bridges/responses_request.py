@@ -1,6 +1,5 @@
 """A Responses request as a Chat request."""
 
-from collections.abc import Callable
 from typing import Any
 
 from proxy.bridges.bridge import Writer
@@ -8,22 +7,21 @@ from proxy.bridges.chat_request import chat_effort, chat_request, untranslatable
 from proxy.bridges.conversation import Conversation, text_part
 from proxy.bridges.responses_tools import Functions, Target
 from proxy.bridges.responses_writer import ResponsesWriter
+from proxy.dialects.calls import NOT_AN_OBJECT
 from proxy.dialects.errors import invalid
+from proxy.dialects.responses.request import loaded_tools
 from proxy.dialects.responses.stored import not_found
 from proxy.jsonio import Json, dumps_text, loads_object
 
 
-def translate(request: Json) -> tuple[Json, Callable[[], Writer]]:
+def translate(request: Json) -> tuple[Json, Writer]:
     for key in ("conversation", "prompt"):
         if request.get(key):
             raise untranslatable(key)
     if request.get("previous_response_id"):
         raise not_found(request["previous_response_id"])
     functions = Functions()
-    loaded = (
-        item["tools"] for item in request["input"] if item.get("type") in ("additional_tools", "tool_search_output")
-    )
-    for tools in (request.get("tools") or [], *loaded):
+    for tools in (request.get("tools") or [], *loaded_tools(request["input"])):
         for tool in tools:
             functions.add(tool)
     conversation = Conversation()
@@ -42,7 +40,7 @@ def translate(request: Json) -> tuple[Json, Callable[[], Writer]]:
         reasoning_effort=chat_effort(effort),
         response_format=_format((request.get("text") or {}).get("format") or {}),
     )
-    return chat, lambda: ResponsesWriter(functions, conversation.call_ids)
+    return chat, ResponsesWriter(functions, conversation.call_ids)
 
 
 def _add(conversation: Conversation, item: Json, functions: Functions) -> None:
@@ -88,7 +86,7 @@ def _arguments(item: Json) -> str:
     if not isinstance(arguments, str):
         return dumps_text(arguments)
     # vLLM and llama.cpp parse the arguments in history, so one bad call would fail every later turn.
-    return arguments if loads_object(arguments) is not None else dumps_text({"invalid_json": arguments})
+    return arguments if loads_object(arguments) is not None else dumps_text({NOT_AN_OBJECT: arguments})
 
 
 def _parts(content: Any) -> list[Json]:

@@ -56,7 +56,7 @@ def _check_url(address: str) -> str:
         url = URL(address.strip())
     except ValueError:
         url = URL()
-    if url.scheme not in ("http", "https") or not url.host or " " in url.host:
+    if url.scheme not in ("http", "https") or not url.host or " " in url.host or ":" in (url.user or ""):
         raise ValueError("should be a URL that starts with http:// or https://")
     return address.strip()
 

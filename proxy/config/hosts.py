@@ -8,6 +8,12 @@ def is_loopback(host: str) -> bool:
         return host.lower().rstrip(".") == "localhost"
 
 
+def reaches_listener(host: str, listening_on: str) -> bool:
+    if listening_on in ("0.0.0.0", "::"):
+        return is_loopback(host) or host == listening_on
+    return host.replace("localhost", "127.0.0.1") == listening_on.replace("localhost", "127.0.0.1")
+
+
 def http_url(host: str, port: int) -> str:
     """The URL at which this machine reaches a server that listens on `host`."""
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)

@@ -26,6 +26,8 @@ def read_document(content: bytes) -> Json:
 def build_config(document: Json, secrets: Secrets | Mapping[str, str] | None = None) -> Config:
     try:
         return Config.model_validate(document, context={"secrets": secrets or {}})
+    except UnicodeError:
+        raise ConfigError("a value holds half of a surrogate pair") from None
     except ValidationError as error:
         problems = dict(map(_describe, error.errors(include_input=False)))
         raise ConfigError("\n".join(f"{path}: {text}" for path, text in problems.items()), problems) from None
@@ -45,7 +47,7 @@ def _describe(error: ErrorDetails) -> tuple[str, str]:
     path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
     cause = error.get("ctx", {}).get("error")
     if isinstance(cause, KeyProblem):
-        return f"{path}.{cause.key}", str(cause)
+        return f"{path}.{cause.key}".lstrip("."), str(cause)
     if error["type"] == "extra_forbidden":
         return path, f"unknown key; {suggestion(str(location[-1]), _keys_at(location[:-1]))}"
     if error["type"] == "model_type":

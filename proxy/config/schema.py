@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
+from yarl import URL
 
 from proxy.config.custom import problems
 from proxy.config.fields import (
@@ -23,7 +24,7 @@ from proxy.config.fields import (
     Url,
     provider_types,
 )
-from proxy.config.hosts import is_loopback
+from proxy.config.hosts import is_loopback, reaches_listener
 
 
 class KeyProblem(ValueError):
@@ -50,12 +51,12 @@ class Listen(Section):
     """More names that clients may use for the proxy in `Host`. Patterns are allowed."""
     allowed_origins: list[Annotated[str, AnyCase]] = []
     """Web origins that may call the proxy, such as `https://chat.example.com`."""
-    max_body_mb: int = Field(64, ge=1, le=1024)
+    max_body_mb: int = Field(default=64, ge=1, le=1024)
     """The largest request, in MiB once decoded."""
     heartbeat_ms: Milliseconds = 10_000
     """The silence after which a stream gets a heartbeat."""
     stall_timeout_ms: Milliseconds = 120_000
-    """How long a client may leave its stream unread before it is dropped."""
+    """How long a client may leave its stream unread, or its request unfinished, before it is dropped."""
     drain_ms: Milliseconds = 120_000
     """How long open streams may run on after SIGTERM."""
 
@@ -113,7 +114,7 @@ class Upstream(Section):
     """Its queries go only to providers of this class or higher."""
     usd_per_million: Prices = Field(default_factory=Prices)
     """Token prices, for the ledger."""
-    idle_timeout_s: float = Field(900, gt=0)
+    idle_timeout_s: float = Field(default=900, gt=0)
     """How long the model may stay silent. A stream has no total limit."""
 
     @model_validator(mode="after")
@@ -126,7 +127,7 @@ class Upstream(Section):
 class ProviderPolicy(Section):
     enabled: bool = True
     """False skips it."""
-    max_per_second: float | None = Field(None, gt=0)
+    max_per_second: float | None = Field(default=None, gt=0)
     """Paces calls to it."""
     environment_class: EnvironmentClass = 0
     """It serves upstreams of this class or lower."""
@@ -204,9 +205,9 @@ class CustomProvider(ProviderPolicy):
 
 
 class Pages(Section):
-    count: int = Field(3, ge=0, le=10)
+    count: int = Field(default=3, ge=0, le=10)
     """How many of the top results to read. 0 turns reading off."""
-    chars: int = Field(3000, ge=500, le=20_000)
+    chars: int = Field(default=3000, ge=500, le=20_000)
     """Characters kept of each result."""
     timeout_ms: Milliseconds = 3000
     """The bound on the whole reading step."""
@@ -214,7 +215,7 @@ class Pages(Section):
     """How passages are chosen."""
     model: str = "Xenova/all-MiniLM-L6-v2"
     """For `semantic`: an ONNX embedding model, by its Hugging Face name or its folder."""
-    max_passages: int | None = Field(None, ge=1)
+    max_passages: int | None = Field(default=None, ge=1)
     """The most passages kept of a page."""
     allow_private: list[HostOrRange] = []
     """Private hosts or ranges that pages may be read from."""
@@ -231,19 +232,19 @@ class Search(Section):
     """Providers to ask next, in order."""
     failover: bool = True
     """False tries only the first eligible provider."""
-    max_chars_per_turn: int = Field(30_000, ge=1)
+    max_chars_per_turn: int = Field(default=30_000, ge=1)
     """Search text given to the model in one turn. Later searches get less."""
-    max_per_turn: int = Field(5, ge=1, le=100)
+    max_per_turn: int = Field(default=5, ge=1, le=100)
     """The most searches in one turn."""
     timeout_ms: Milliseconds = 8000
     """The bound on one provider's answer."""
-    hedge_after_ms: int = Field(4000, ge=0, le=120_000)
+    hedge_after_ms: int = Field(default=4000, ge=0, le=120_000)
     """The silence after which the next provider is started too."""
     approval_timeout_ms: Milliseconds = 120_000
     """How long a search waits for approval."""
-    default_num_results: int = Field(5, ge=1, le=20)
+    default_num_results: int = Field(default=5, ge=1, le=20)
     """Results when the model asks for no number."""
-    max_results: int = Field(10, ge=1, le=20)
+    max_results: int = Field(default=10, ge=1, le=20)
     """The most results of one search. At least `default_num_results`."""
     language: Language = "all"
     """`all`, `auto`, or a code such as `de` or `de-AT`."""
@@ -253,7 +254,7 @@ class Search(Section):
     """If set, only these domains. A client can narrow the list, never widen it."""
     blocked_domains: list[Domain] = []
     """Never these domains."""
-    cache_ttl_s: float = Field(600, ge=0)
+    cache_ttl_s: float = Field(default=600, ge=0)
     """How long answers and pages are cached. 0 turns the cache off."""
     summarize: bool = False
     """Have the model write up the results of Claude Code's search request."""
@@ -314,7 +315,7 @@ class Search(Section):
 class Searxng(Section):
     autostart: bool = False
     """Run the managed SearXNG for as long as the proxy runs."""
-    port: int = Field(8888, ge=1, le=65535)
+    port: int = Field(default=8888, ge=1, le=65535)
     """Its port on loopback."""
     command: str | list[str] | None = None
     """Runs an installed SearXNG. Null is `searxng-run` on PATH, else a container."""
@@ -325,7 +326,7 @@ class Searxng(Section):
 class Store(Section):
     url: Secret | None = None
     """Null is SQLite in the home folder. A `redis://` or `rediss://` URL shares state between replicas."""
-    keep_days: float = Field(30, gt=0)
+    keep_days: float = Field(default=30, gt=0)
     """How long results and ledger rows are kept."""
     keep_queries: bool = True
     """False keeps query text and sources out of the ledger and the log."""
@@ -350,6 +351,15 @@ class Config(Section):
     """The managed SearXNG."""
     store: Store = Field(default_factory=Store)
     """Where results, approvals and the ledger are kept."""
+
+    @model_validator(mode="after")
+    def _is_not_its_own_upstream(self) -> Self:
+        for index, upstream in enumerate(self.upstreams):
+            url = URL(upstream.base_url)
+            if url.port == self.listen.port and reaches_listener(url.host or "", self.listen.host):
+                problem = "is Sidelight's own address; it should be the model server's"
+                raise KeyProblem(f"upstreams[{index}].base_url", problem)
+        return self
 
     def upstream_for(self, model: str) -> Upstream | None:
         name = model.lower()

@@ -6,8 +6,11 @@ from typing import Any, get_args
 
 from proxy.context import error_text, page_text, search_text
 from proxy.dialects.tools import Tool
-from proxy.jsonio import Json, loads
+from proxy.jsonio import Json, loads, loads_object
 from proxy.values import ErrorCode, FetchCall, Page, Recency, SearchCall, Source
+
+NOT_AN_OBJECT = "invalid_json"
+"""Where arguments must be an object and the model wrote none, what it did write goes under this key."""
 
 _MOST_QUERY_CHARS = 2000
 _MOST_URL_CHARS = 2000
@@ -52,8 +55,12 @@ class Answer:
 def read_calls(tool: Tool, call_id: str, arguments: Any) -> list[Call]:
     """One call, or one for each query where the model gave a list."""
     key = "query" if tool.kind == "web_search" else "url"
-    given = _decoded(_decoded(arguments))
-    given = given if isinstance(given, dict) else {}
+    given = _decoded(arguments)
+    if isinstance(given, dict) and NOT_AN_OBJECT in given:
+        given = _decoded(given[NOT_AN_OBJECT]) or given
+    # The object may come inside a string, or the query with no object round it.
+    given = loads_object(given) or given if isinstance(given, str) else given
+    given = given if isinstance(given, dict) else {key: given} if given else {}
     spelling = next((spelling for spelling in _SPELLINGS[key] if given.get(spelling)), key)
     value = given.get(spelling)
     listed = _decoded(value) if isinstance(value, str) and value.lstrip().startswith('["') else value

@@ -9,7 +9,7 @@ from proxy.jsonio import Json
 from proxy.values import Source
 
 _MOST_QUOTE_CHARS = 150
-_URL = re.compile(r"""https?://(?:[^\s()<>"`\[\]，。、）」]|\([^\s()<>]{0,200}\))+""", re.IGNORECASE)
+_URL = re.compile(r"""https?://(?:[^\s()<>"`\[\]，。、）」]|\([^\s()<>]{0,200}\)|\[\w{0,40}\](?!\())+""", re.IGNORECASE)
 _LABEL = re.compile(r"\[(?:[^\[\]\n]|\[[^\[\]\n]*\])*\]\(<?\Z")
 _LINK_END = re.compile(r""">?(?: +"[^"\n]{0,300}")?\)""")
 _SENTENCE = re.compile(r"\S[^\n.!?。！？]*(?:[.!?](?=\S)[^\n.!?。！？]*)*[.!?。！？]?")
@@ -36,6 +36,8 @@ def find_links(text: str, sources: Iterable[Source]) -> list[Link]:
         label = _LABEL.search(text, max(0, match.start() - 400), match.start())
         closing = _LINK_END.match(text, match.end()) if label else None
         url = match[0] if closing else match[0].rstrip(".,;:!?*_'")
+        # A bare URL may have a footnote's mark after it.
+        url = url if _comparable(url) in by_url else url.partition("[")[0]
         if source := by_url.get(_comparable(url)):
             start, end = (
                 (label.start(), closing.end()) if label and closing else (match.start(), match.start() + len(url))

@@ -13,9 +13,10 @@ from proxy.dialects.responses import whole as responses_whole
 from proxy.dialects.tools import Setting
 from proxy.dialects.turn import Turn
 from proxy.jsonio import Json
+from proxy.sse import DONE
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Dialect:
     name: str
     path: str
@@ -23,6 +24,7 @@ class Dialect:
     """None if the request has nothing to intercept or translate."""
     events_of: Callable[[Json], list[Json]]
     """A reply that came whole, as the events that would have streamed it."""
+    last_events: tuple[str, ...]
     error_shape: Callable[[ApiError], Json] = ApiError.openai_shape
     overflow_mark: str = OPENAI_OVERFLOW
 
@@ -37,9 +39,16 @@ MESSAGES = Dialect(
     "/messages",
     messages_request.begin,
     messages_whole.events_of,
+    ("message_stop",),
     ApiError.anthropic_shape,
     ANTHROPIC_OVERFLOW,
 )
-RESPONSES = Dialect("responses", "/responses", responses_request.begin, responses_whole.events_of)
-CHAT = Dialect("chat", "/chat/completions", chat_request.begin, chat_whole.events_of)
+RESPONSES = Dialect(
+    "responses",
+    "/responses",
+    responses_request.begin,
+    responses_whole.events_of,
+    ("response.completed", "response.incomplete"),
+)
+CHAT = Dialect("chat", "/chat/completions", chat_request.begin, chat_whole.events_of, (DONE["type"],))
 DIALECTS = (MESSAGES, RESPONSES, CHAT)

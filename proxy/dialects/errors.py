@@ -8,10 +8,11 @@ from proxy.jsonio import Json, loads_object
 # Claude Code compacts on these words, and Codex on this code.
 ANTHROPIC_OVERFLOW = "prompt is too long"
 OPENAI_OVERFLOW = "context_length_exceeded"
-# The wordings of llama.cpp, vLLM, Ollama, LM Studio, OpenAI, DeepSeek, GLM, Kimi, Gemini and Anthropic.
+# Each server words an overflow in its own way.
 _OVERFLOW = re.compile(
-    r"context[ _](length|size|window)|maximum model length|(prompt|input) (is )?too long|prompt exceeds max length"
-    r"|exceeded model token limit|exceeds the maximum number of tokens",
+    r"context[ _](length|size|window)(?!`)|maximum (model|prompt|allowed|allowed input) length|range of input length"
+    r"|(prompt|input) (is )?too long|prompt exceeds max length|exceeded model token limit"
+    r"|exceeds the maximum number of tokens|reduce the length of the messages",
     re.IGNORECASE,
 )
 _ANTHROPIC_TYPES = {
@@ -27,6 +28,9 @@ _ANTHROPIC_TYPES = {
 _STATUS_BY_TYPE = {name: status for status, name in _ANTHROPIC_TYPES.items()}
 _STATUS_BY_TYPE |= {"invalid_request_error": 400, "rate_limit_exceeded": 429}
 
+WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
+"""Wire data is read without a schema, so JSON of the wrong shape shows as one of these."""
+
 
 class ApiError(Exception):
     """`body` is the model server's own reply, kept while it can reach the client as it is."""
@@ -41,7 +45,8 @@ class ApiError(Exception):
 
     @classmethod
     def from_reply(cls, status: int, body: bytes) -> "ApiError":
-        document = loads_object(body)
+        # Gemini wraps its error in a list.
+        document = loads_object(body.strip().removeprefix(b"[").removesuffix(b"]"))
         message, code = _cause(document) if document else (body[:500].decode(errors="replace").strip(), None)
         return cls._of_model(status, message or f"the model server answered {status}", code, body)
 
@@ -57,7 +62,9 @@ class ApiError(Exception):
         error = cls(status, message, code, body)
         # A model server's message may quote the prompt.
         error.for_log = f"the model server reported an error ({status})"
-        if status != 429 and _OVERFLOW.search(f"{message} {code}"):
+        if (status in (400, 413, 422, 500) or (status == 502 and body is None)) and _OVERFLOW.search(
+            f"{message} {code}"
+        ):
             error.status, error.code = 400, OPENAI_OVERFLOW
             if not message.startswith(ANTHROPIC_OVERFLOW):
                 error.message = f"{ANTHROPIC_OVERFLOW}: {message}"
@@ -78,7 +85,10 @@ def _cause(document: Json) -> tuple[str, str | None]:
     if not isinstance(error, dict):
         return str(error), None
     code = error.get("code") or error.get("type")
-    return str(error.get("message") or error.get("detail") or ""), str(code) if code else None
+    # OpenRouter's message says only that its provider failed.
+    inner = error["metadata"].get("raw") if isinstance(error.get("metadata"), dict) else None
+    causes = (error.get("message") or error.get("detail"), inner)
+    return ": ".join(str(cause) for cause in causes if cause), str(code) if code else None
 
 
 def invalid(message: str) -> ApiError:

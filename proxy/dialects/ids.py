@@ -51,6 +51,12 @@ def original(identifier: Any, *kinds: Kind) -> Any:
     return wrapped.original if wrapped and wrapped.kind in kinds else identifier
 
 
+def stand_in(marked: str) -> str:
+    """The id for a call of ours that `marked` stood for and that is lost. It is the same on every turn."""
+    token = marked.partition("_sl1")[2][1:25]
+    return f"srvtoolu_sl1{Kind.HOSTED}{token}_{token[:9]}"
+
+
 def is_kind(identifier: Any, kind: Kind) -> bool:
     wrapped = unwrap(identifier)
     return wrapped is not None and wrapped.kind is kind

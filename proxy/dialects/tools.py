@@ -9,13 +9,12 @@ from proxy.dialects.errors import invalid
 from proxy.dialects.records import Records
 from proxy.domains import Domains
 from proxy.jsonio import Json
-from proxy.values import ErrorCode, Recency
+from proxy.values import PAGE_CHARS, ErrorCode, Recency
 
 ToolKind = Literal["web_search", "web_fetch"]
 
 _DEFAULT_FETCHES = 10
 _MOST_FETCHES = 20
-_DEFAULT_PAGE_CHARS = 100_000
 CHARS_PER_TOKEN = 4
 # A model that is over its limit is asked to conclude. After a second such round the tool is taken away.
 _WITHDRAW_AFTER_ROUNDS = 2
@@ -73,7 +72,7 @@ class Tool:
     domains: Domains = field(default_factory=Domains)
     country: str | None = None
     default_count: int | None = None
-    page_chars: int = _DEFAULT_PAGE_CHARS
+    page_chars: int = PAGE_CHARS
     refused_rounds: int = 0
 
     @property
@@ -98,7 +97,10 @@ class Offer:
         self.search_refusal: str | None = None
         """Why the search that the client asked for is withdrawn."""
         self._setting = setting
-        self._taken = {name for name in client_names if isinstance(name, str)}
+        names = [name for name in client_names if name is not None]
+        if not all(isinstance(name, str) for name in names):
+            raise invalid("a tool's name should be a string")
+        self._taken = set(names)
 
     def name_of(self, kind: ToolKind) -> str:
         name, suffix = str(kind), 1
@@ -183,7 +185,7 @@ def narrowed(domains: Domains, filters: Json) -> Domains:
     if not all(isinstance(entries, list) and all(isinstance(entry, str) for entry in entries) for entries in lists):
         raise invalid("allowed_domains and blocked_domains should be lists of strings")
     try:
-        return domains.narrowed(*lists)
+        return domains.narrowed(*([entry for entry in entries if entry.strip()] for entries in lists))
     except ValueError as error:
         raise invalid(f"in the web tool's domain lists, {error}") from None
 

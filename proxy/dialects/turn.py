@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 from proxy.dialects.calls import Answer, Call, read_calls
 from proxy.dialects.errors import ApiError
+from proxy.dialects.model import estimate_tokens
 from proxy.dialects.provenance import appears_in
 from proxy.dialects.records import Records
 from proxy.dialects.tools import Offer, Tool
@@ -38,8 +39,9 @@ class Turn(ABC):
         self.output_tokens = 0
         self.out_of_tokens = False
         self.goes_on = False
+        self.asks_a_model = True
         self._events: list[Json] = []
-        self._limits = {key: request[key] for key in self.token_limits if type(request.get(key)) is int}
+        self._limits = {key: request[key] for key in self.token_limits if tokens(request, key) > 0}
 
     @abstractmethod
     def feed(self, events: list[Json]) -> None:
@@ -127,6 +129,15 @@ class Turn(ABC):
             if {"none": False, "only": listed, "except": not listed}.get(rule.get("type", "all"), True):
                 allowed.append(content)
         return allowed
+
+    def _prompt_tokens(self, reported: int) -> int:
+        """Estimated if the model server gave none: an agent that sees no usage never compacts."""
+        return reported or (estimate_tokens(self.request) if self.asks_a_model else 0)
+
+    def _any_call_will_do(self) -> bool:
+        """Whether a search has met a demand for some tool call. One that the client never sees has not."""
+        ours = self.offer.tools.values()
+        return any(tool.shown for tool in ours) or len(self.request.get("tools") or []) <= len(ours)
 
     def _drop_withdrawn(self, tools: list[Json], names: list[Any]) -> None:
         """Sets the request's tools to those of `tools`, which have these names, that are still on offer."""

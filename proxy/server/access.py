@@ -12,8 +12,8 @@ from proxy.dialects.errors import ApiError
 from proxy.upstream.headers import KEY_HEADERS, key_in
 
 _CONTAINER_NAMES = ("host.docker.internal", "gateway.docker.internal", "host.containers.internal", "host.lima.internal")
-# What a page may POST without asking first.
-_FORM_TYPES = ("text/plain", "application/x-www-form-urlencoded", "multipart/form-data")
+# What a page may POST without asking first, and a model server would read as JSON.
+_FORM_TYPES = ("text/plain", "application/x-www-form-urlencoded")
 
 
 def check_source(headers: Mapping[str, str], listen: Listen) -> str | None:

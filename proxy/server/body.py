@@ -7,8 +7,9 @@ import sys
 import zlib
 from collections.abc import Callable
 
-from aiohttp import web
+from aiohttp import StreamReader, web
 
+from proxy.config.schema import Listen
 from proxy.dialects.errors import ApiError, invalid
 from proxy.jsonio import Json, loads
 
@@ -33,22 +34,22 @@ _DECODERS: dict[str, Callable[[bytes, int], bytes]] = {
 }
 
 
-async def read_json(request: web.BaseRequest, most_mb: int) -> tuple[bytes, Json]:
+async def read_json(request: web.BaseRequest, listen: Listen) -> tuple[bytes, Json]:
     """The decoded body, and the object in it."""
-    most_bytes = most_mb << 20
+    most_mb = listen.max_body_mb
     encoding = request.headers.get("Content-Encoding", "identity").strip().lower()
     if encoding != "identity" and encoding not in _DECODERS:
         raise ApiError(415, f"Content-Encoding {encoding[:40]!r} is not supported; use gzip, deflate, zstd or none")
     _check_size(request.content_length or 0, most_mb)
     await invite_body(request)
     chunks, size = [], 0
-    while chunk := await request.content.readany():
+    while chunk := request.content.read_nowait() or await _more(request.content, listen):
         chunks.append(chunk)
         _check_size(size := size + len(chunk), most_mb)
     body = b"".join(chunks)
     if encoding != "identity":
         try:
-            body = await asyncio.to_thread(_DECODERS[encoding], body, most_bytes + 1)
+            body = await asyncio.to_thread(_DECODERS[encoding], body, (most_mb << 20) + 1)
         except (OSError, EOFError, zlib.error, zstd.ZstdError):
             raise invalid(f"the request's body is not valid {encoding}") from None
         _check_size(len(body), most_mb)
@@ -59,6 +60,16 @@ async def read_json(request: web.BaseRequest, most_mb: int) -> tuple[bytes, Json
     if not isinstance(document, dict):
         raise invalid("the request's body should be a JSON object")
     return body, document
+
+
+async def _more(content: StreamReader, listen: Listen) -> bytes:
+    if content.at_eof():
+        return b""
+    try:
+        async with asyncio.timeout(listen.stall_timeout_ms / 1000):
+            return await content.readany()
+    except TimeoutError:
+        raise ApiError(408, "the request's body stopped coming (listen.stall_timeout_ms)") from None
 
 
 async def invite_body(request: web.BaseRequest) -> None:

@@ -43,11 +43,12 @@ class Exchange:
         product = _PRODUCT.match(self.request.headers.get("User-Agent", ""))
         return Caller(self.scope, product[0] if product else "", model, upstream.environment_class)
 
-    def headers_for(self, upstream: Upstream, *, speaks_messages: bool = False) -> CIMultiDict[str]:
+    def headers_for(self, upstream: Upstream, *, decoded: bool, speaks_messages: bool = False) -> CIMultiDict[str]:
         received = self.request.headers
         return outgoing(
             received,
             upstream,
+            decoded=decoded,
             speaks_messages=speaks_messages or "anthropic-version" in received,
             only_upstream=len(self.config.upstreams) == 1,
             proxy_keys=[credential.value for credential in self.config.listen.api_keys],

@@ -3,37 +3,38 @@
 from aiohttp import ClientResponse
 
 from proxy.config.schema import Upstream
+from proxy.server.access import check_not_a_form
 from proxy.server.body import invite_body
 from proxy.server.exchange import Exchange
 from proxy.upstream.client import BROKEN, read_error
-from proxy.upstream.headers import end_to_end
+from proxy.upstream.headers import FRAMING, end_to_end, for_chat_model
 from proxy.upstream.meter import Meter
 
 
 async def relay(exchange: Exchange, upstream: Upstream | None = None, decoded_body: bytes | None = None) -> None:
     request, upstream = exchange.request, upstream or exchange.config.upstreams[0]
-    headers = exchange.headers_for(upstream)
+    headers = exchange.headers_for(upstream, decoded=decoded_body is not None)
+    if upstream.api == "chat":
+        for_chat_model(headers)
+    # We must be able to read an error that may quote the stored key.
+    has_key = upstream.api_key is not None
+    if has_key:
+        check_not_a_form(request.headers)
     if decoded_body is None:
         await invite_body(request)
-    else:
-        headers.popall("Content-Encoding", None)
-        headers.popall("Content-Length", None)
     body = decoded_body or (request.content if request.body_exists else None)
     target = request.raw_path if request.raw_path.startswith("/") else request.rel_url.raw_path_qs
-    async with await exchange.runtime.models.send(
-        upstream, request.method, target, headers, body, decode=False
-    ) as reply:
-        if reply.status >= 400 and upstream.api_key and "Content-Encoding" not in reply.headers:
-            await pass_refusal(exchange, reply, await read_error(reply, upstream))
+    sending = exchange.runtime.models.send(upstream, request.method, target, headers, body, decode=has_key)
+    async with await sending as reply:
+        if reply.status >= 400 and has_key:
+            await pass_whole(exchange, reply, await read_error(reply, upstream))
         else:
-            await pass_reply(exchange, reply)
+            await pass_reply(exchange, reply, decoded=has_key)
 
 
-async def pass_reply(exchange: Exchange, reply: ClientResponse, meter: Meter | None = None) -> None:
-    """`meter` is given for a model round, whose reply the client library has decoded."""
-    outlet, headers = exchange.outlet, end_to_end(reply.headers)
-    if meter and headers.popall("Content-Encoding", None):
-        headers.popall("Content-Length", None)
+async def pass_reply(exchange: Exchange, reply: ClientResponse, *, decoded: bool, meter: Meter | None = None) -> None:
+    outlet = exchange.outlet
+    headers = end_to_end(reply.headers, FRAMING if decoded and "Content-Encoding" in reply.headers else ())
     await outlet.begin(reply.status, headers)
     while True:
         try:
@@ -53,8 +54,5 @@ async def pass_reply(exchange: Exchange, reply: ClientResponse, meter: Meter | N
         meter.outcome = outcome
 
 
-async def pass_refusal(exchange: Exchange, reply: ClientResponse, body: bytes) -> None:
-    headers = end_to_end(reply.headers)
-    headers.popall("Content-Encoding", None)
-    headers.popall("Content-Length", None)
-    await exchange.outlet.whole(reply.status, body, headers)
+async def pass_whole(exchange: Exchange, reply: ClientResponse, decoded_body: bytes) -> None:
+    await exchange.outlet.whole(reply.status, decoded_body, end_to_end(reply.headers, FRAMING))

@@ -12,7 +12,7 @@ from aiohttp.http import HttpProcessingError
 
 from proxy import __version__
 from proxy.dialects.dialect import DIALECTS
-from proxy.dialects.errors import ApiError, invalid, malformed
+from proxy.dialects.errors import WRONG_SHAPE, ApiError, invalid, malformed
 from proxy.jsonio import Json
 from proxy.runtime import Runtime
 from proxy.server import search
@@ -74,8 +74,7 @@ _ROUTES = {
 
 
 def _route_of(request: web.BaseRequest) -> Route:
-    path, headers = request.path, request.headers
-    path = "/" + path.strip("/")
+    path, headers = "/" + "/".join(filter(None, request.path.split("/"))), request.headers
     if route := _ROUTES.get((request.method, path)):
         return route
     if path.endswith("/responses") and headers.get("Upgrade", "").lower() == "websocket":
@@ -120,7 +119,7 @@ async def _serve(exchange: Exchange, route: Route) -> None:
         failure = invalid("the request is nested too deeply")
     except (HttpProcessingError, web.RequestPayloadError, web.HTTPException):
         failure = invalid("the request's body could not be read")
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except WRONG_SHAPE as error:
         log.debug("malformed request", exc_info=True)
         failure = malformed(error)
     exchange.note += f" {failure.for_log}"

@@ -24,10 +24,11 @@ _SERVED = ("search_query", "open", "find", "response_length")
 _RECENCIES: tuple[tuple[int, Recency], ...] = ((1, "day"), (7, "week"), (31, "month"), (366, "year"))
 _CONTEXT_SIZES = {"short": "low", "long": "high"}
 _MOST_MATCHES = 40
+_SEARCHED_PAGE_CHARS = 1_000_000
 
 
 async def serve_standalone(exchange: Exchange) -> None:
-    body, request = await read_json(exchange.request, exchange.config.listen.max_body_mb)
+    body, request = await read_json(exchange.request, exchange.config.listen)
     upstream, caller = exchange.route(request)
     if not upstream.intercept:
         await relay(exchange, upstream, body)
@@ -100,7 +101,7 @@ def _search_call(search: Tool, query: Json) -> Call:
 
 def _page_call(fetch: Tool, page: Json) -> Call:
     # A search within a page reads all of it, since only the matches are returned.
-    tool = replace(fetch, page_chars=FetchCall("").max_chars * 10) if "pattern" in page else fetch
+    tool = replace(fetch, page_chars=_SEARCHED_PAGE_CHARS) if "pattern" in page else fetch
     return replace(read_calls(tool, "", {"url": page.get("ref_id") or page.get("url")})[0], tool=fetch)
 
 

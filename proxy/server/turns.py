@@ -4,17 +4,18 @@ import time
 
 from proxy.bridges import messages_request, responses_request
 from proxy.bridges.bridge import Bridge, Translate
+from proxy.bridges.mends import Mending
 from proxy.dialects.dialect import CHAT, MESSAGES, RESPONSES, Dialect
 from proxy.dialects.errors import ApiError
 from proxy.dialects.messages import claude_code
 from proxy.dialects.model import Model, estimate_tokens
 from proxy.dialects.turn import Turn
-from proxy.jsonio import Json, loads_object
+from proxy.jsonio import Json
 from proxy.loop import run_turn
 from proxy.server.access import check_not_a_form
 from proxy.server.body import read_json
 from proxy.server.exchange import Exchange
-from proxy.server.relay import pass_refusal, pass_reply
+from proxy.server.relay import pass_reply, pass_whole
 from proxy.toolbox import Toolbox
 from proxy.upstream.client import read_error, without_key
 from proxy.upstream.headers import for_chat_model
@@ -33,8 +34,10 @@ async def serve_turn(exchange: Exchange, dialect: Dialect) -> None:
         await _relay_round(exchange, remote, _body_for(remote, body, request, turn))
         return
     model: Model = remote
-    if remote.dialect is not dialect:
-        model = Bridge(remote, _TRANSLATORS[dialect], remote.client.learned(upstream, remote.caller.model))
+    if remote.dialect is CHAT:
+        learned = remote.client.learned(upstream, remote.caller.model).mends
+        mending = Mending(remote, learned, translated=dialect is not CHAT)
+        model = mending if dialect is CHAT else Bridge(mending, _TRANSLATORS[dialect])
     toolbox = Toolbox(exchange.runtime.searcher, exchange.config, remote.caller)
     if dialect is MESSAGES and (query := claude_code.requested_query(turn)) is not None:
         model = claude_code.SearchRequest(turn, query, model if exchange.config.search.summarize else None)
@@ -51,7 +54,7 @@ async def count_tokens(exchange: Exchange) -> None:
         async with await remote.post(_body_for(remote, body, request, turn), "/count_tokens") as reply:
             answer = await read_error(reply, remote.upstream)
             if not lacks_route(reply.status, answer):
-                await pass_refusal(exchange, reply, answer)
+                await pass_whole(exchange, reply, answer)
                 return
     else:
         counted, _ = messages_request.translate(counted)
@@ -59,15 +62,13 @@ async def count_tokens(exchange: Exchange) -> None:
 
 
 async def _begin(exchange: Exchange, dialect: Dialect) -> tuple[bytes, Json, RemoteModel, Turn | None]:
-    body, request = await read_json(exchange.request, exchange.config.listen.max_body_mb)
+    body, request = await read_json(exchange.request, exchange.config.listen)
     upstream, caller = exchange.route(request)
     bridged = upstream.api == "chat" and dialect is not CHAT
     turn = await dialect.begin(request, exchange.setting(upstream, bridged=bridged))
     if upstream.api_key or (turn and turn.offer.tools):
         check_not_a_form(exchange.request.headers)
-    headers = exchange.headers_for(upstream, speaks_messages=dialect is MESSAGES)
-    headers.popall("Content-Encoding", None)
-    headers.popall("Content-Length", None)
+    headers = exchange.headers_for(upstream, decoded=True, speaks_messages=dialect is MESSAGES)
     query = exchange.request.rel_url.raw_query_string
     if turn:
         headers["Content-Type"] = "application/json"
@@ -88,9 +89,9 @@ async def _relay_round(exchange: Exchange, remote: RemoteModel, body: bytes) -> 
         async with await remote.post(body) as reply:
             if reply.status >= 400:
                 meter.outcome = f"http_{reply.status}"
-                await pass_refusal(exchange, reply, await remote.refusal(reply))
+                await pass_whole(exchange, reply, await remote.refusal(reply))
             else:
-                await pass_reply(exchange, reply, meter)
+                await pass_reply(exchange, reply, decoded=True, meter=meter)
     except ApiError as error:
         meter.outcome = f"http_{error.status}"
         raise
@@ -112,10 +113,10 @@ async def _run(
         await outlet.write(turn.take())
         if outlet.response is not None:
             await outlet.write(turn.failure(error))
-        elif (body := dialect.error_body(error)) and loads_object(body) is None:
+        elif remote.dialect is dialect and (body := dialect.error_body(error)):
             await outlet.whole(error.status, body, remote.reply_headers)
         else:
-            await outlet.json(error.status, body or dialect.error_shape(error), remote.reply_headers)
+            await outlet.json(error.status, dialect.error_shape(error), remote.reply_headers)
     else:
         if not turn.streaming:
             await outlet.json(200, turn.whole(), remote.reply_headers)

@@ -10,6 +10,8 @@ from yarl import URL
 
 from proxy.config.hosts import is_loopback
 
+# Docs print the endpoint as often as the base URL.
+_ENDPOINT = re.compile(r"(/chat/completions|(?<=/v1)/(messages|responses))/?$", re.IGNORECASE)
 _VERSION = re.compile(r"v\d+[a-z]*\d*", re.IGNORECASE)
 
 
@@ -27,7 +29,7 @@ class Address:
 
     def url(self, target: str) -> URL:
         """`target` is a path and query as the client wrote them."""
-        root = self.root
+        root, target = self.root, target[3:] if target.startswith("/v1/v1/") else target
         if target.startswith("/v1/"):
             # Anthropic's SDKs add /v1 to any base URL. OpenAI's expect it to be there.
             if self.ends_in_version or (self.versioned and not target.startswith("/v1/messages")):
@@ -42,7 +44,7 @@ class Address:
 @lru_cache(maxsize=64)
 def address_of(base_url: str) -> Address:
     url = URL(base_url)
-    segments = [segment for segment in url.raw_path.split("/") if segment]
+    segments = [segment for segment in _ENDPOINT.sub("", url.raw_path).split("/") if segment]
     if segments and segments[-1].lower() == "v1":
         segments[-1] = "v1"
     root = "/".join([str(url.origin()), *segments])

@@ -14,7 +14,7 @@ log = logging.getLogger("sidelight")
 async def advise(
     client: ModelClient, upstream: Upstream, dialect: Dialect, model: str, status: int, body: bytes
 ) -> None:
-    told = client.learned(upstream, model)
+    told = client.learned(upstream, model).advice_given
     if lacks_route(status, body) and dialect.name not in told:
         told.add(dialect.name)
         mend = (

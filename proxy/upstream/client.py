@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -12,8 +13,6 @@ from proxy.dialects.errors import ApiError
 from proxy.upstream.address import address_of
 
 _CONNECT_TIMEOUT_S = 10
-# uvicorn and llama.cpp close idle connections after 5 s, and a POST that races the close cannot be retried safely.
-_KEEPALIVE_S = 4
 _MOST_MODELS_REMEMBERED = 256
 _MOST_ERROR_BYTES = 1 << 20
 
@@ -24,10 +23,18 @@ class UpstreamError(ApiError):
     """The model server could not be reached, or did not answer."""
 
 
+@dataclass(frozen=True, slots=True)
+class Learned:
+    """What we know of one model, until the proxy restarts."""
+
+    mends: set[str] = field(default_factory=set)
+    advice_given: set[str] = field(default_factory=set)
+
+
 class ModelClient:
     def __init__(self) -> None:
         self._session: aiohttp.ClientSession | None = None
-        self._learned: dict[tuple[str, str], set[str]] = {}
+        self._learned: dict[tuple[str, str], Learned] = {}
 
     async def send(
         self,
@@ -39,38 +46,52 @@ class ModelClient:
         *,
         decode: bool = True,
     ) -> aiohttp.ClientResponse:
-        if self._session is None:
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEPALIVE_S),
-                cookie_jar=aiohttp.DummyCookieJar(),
-                skip_auto_headers=("Accept", "Content-Type", "User-Agent"),
-                max_field_size=1 << 16,
-            )
+        session = self._session = self._session or _new_session()
         address = address_of(upstream.base_url)
-        try:
-            return await self._session.request(
-                method,
-                address.url(target),
-                headers=headers,
-                data=body,
-                allow_redirects=False,
-                auto_decompress=decode,
-                proxy=address.outbound_proxy,
-                timeout=_timeout(upstream.idle_timeout_s),
-            )
-        except BROKEN as error:
-            raise failure_of(upstream, error) from None
+        while True:
+            reused: list[bool] = []
+            try:
+                return await session.request(
+                    method,
+                    address.url(target),
+                    headers=headers,
+                    data=body,
+                    allow_redirects=False,
+                    auto_decompress=decode,
+                    proxy=address.outbound_proxy,
+                    timeout=_timeout(upstream.idle_timeout_s),
+                    trace_request_ctx=reused,
+                )
+            except BROKEN as error:
+                # The server was closing a kept connection as we sent on it, as llama.cpp does after each stream.
+                was_stale = reused and isinstance(error, aiohttp.ServerDisconnectedError | aiohttp.ClientOSError)
+                if not (was_stale and isinstance(body, bytes)):
+                    raise failure_of(upstream, error) from None
 
-    def learned(self, upstream: Upstream, model: str) -> set[str]:
-        """A place for facts about one model, which lasts until the proxy restarts."""
+    def learned(self, upstream: Upstream, model: str) -> Learned:
         key = upstream.base_url, upstream.model or model[:200]
         if key not in self._learned and len(self._learned) >= _MOST_MODELS_REMEMBERED:
             del self._learned[next(iter(self._learned))]
-        return self._learned.setdefault(key, set())
+        return self._learned.setdefault(key, Learned())
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
+
+
+def _new_session() -> aiohttp.ClientSession:
+    async def note_reuse(_session: object, context: Any, _parameters: object) -> None:
+        context.trace_request_ctx.append(True)
+
+    tracing = aiohttp.TraceConfig()
+    tracing.on_connection_reuseconn.append(note_reuse)
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        skip_auto_headers=("Accept", "Content-Type", "User-Agent"),
+        max_field_size=1 << 16,
+        trace_configs=[tracing],
+    )
 
 
 @lru_cache(maxsize=16)

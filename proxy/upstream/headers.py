@@ -12,30 +12,37 @@ _ADMIN_COOKIE = "sidelight_admin"
 _HOP_BY_HOP = {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"}
 _HOP_BY_HOP |= {"proxy-authenticate", "proxy-authorization", "proxy-connection"}
 # We have judged the Origin ourselves, and a model server that saw it would judge it again by its own list.
-_NOT_SENT_ON = _HOP_BY_HOP | {"host", "expect", "origin", "accept-encoding"}
+_NOT_SENT_ON = ("host", "expect", "origin", "accept-encoding")
+FRAMING = ("content-encoding", "content-length")
+"""They no longer hold once a body is decoded or rewritten."""
 
 
-def end_to_end(headers: Mapping[str, str], dropped: Collection[str] = _HOP_BY_HOP) -> CIMultiDict[str]:
+def end_to_end(headers: Mapping[str, str], also_dropped: Collection[str] = ()) -> CIMultiDict[str]:
     kept = CIMultiDict(headers)
-    for name in (*dropped, *",".join(kept.getall("connection", ())).split(",")):
-        kept.popall(name.strip(), None)
+    for named in kept.getall("connection", ()):
+        for name in named.split(","):
+            kept.popall(name.strip(), None)
+    for name in (*_HOP_BY_HOP, *also_dropped):
+        if name in kept:
+            del kept[name]
     return kept
 
 
 def key_in(value: str) -> str:
     """The key in a header's value, without its scheme."""
-    return value.rpartition(" ")[2]
+    return value[7:].lstrip() if value[:7].lower() == "bearer " else value
 
 
 def outgoing(
     received: Mapping[str, str],
     upstream: Upstream,
     *,
+    decoded: bool = False,
     speaks_messages: bool = False,
     only_upstream: bool = False,
     proxy_keys: Collection[str | None] = (),
 ) -> CIMultiDict[str]:
-    headers = end_to_end(received, _NOT_SENT_ON)
+    headers = end_to_end(received, _NOT_SENT_ON + FRAMING if decoded else _NOT_SENT_ON)
     headers["Accept-Encoding"] = "identity"
     address = address_of(upstream.base_url)
     own_key = upstream.api_key and upstream.api_key.value
@@ -43,7 +50,7 @@ def outgoing(
     anthropic_keys_may_go = upstream.forward_auth or address.is_anthropic
     for name in KEY_HEADERS:
         if name in headers and not all(
-            forwards and key_in(value) not in proxy_keys and (anthropic_keys_may_go or "sk-ant-" not in value)
+            forwards and _is_none_of(value, proxy_keys) and (anthropic_keys_may_go or "sk-ant-" not in value)
             for value in headers.getall(name)
         ):
             del headers[name]
@@ -60,6 +67,10 @@ def outgoing(
     if address.basic_auth:
         headers["Authorization"] = address.basic_auth
     return headers
+
+
+def _is_none_of(value: str, keys: Collection[str | None]) -> bool:
+    return key_in(value) not in keys and value.rpartition(" ")[2] not in keys
 
 
 def for_chat_model(headers: CIMultiDict[str]) -> None:

@@ -1,4 +1,4 @@
-"""Counts a model round for the ledger from the two ends of its bytes, so that a relayed stream need not be parsed."""
+"""Counts a model round for the ledger by finding its usage in the bytes, so a relayed stream is never parsed."""
 
 import json
 import re
@@ -9,7 +9,8 @@ from proxy.dialects.turn import tokens
 from proxy.jsonio import Json
 from proxy.values import Caller, Entry
 
-_END_BYTES = 4096
+_WINDOW_BYTES = 1024
+_KEY = b'"usage"'
 _USAGE = re.compile(r'"usage"\s*:\s*(?=\{)')
 _read_value = json.JSONDecoder().raw_decode
 
@@ -21,17 +22,21 @@ class Meter:
         self._caller = caller
         self._started = time.monotonic()
         self._head = b""
-        self._tail = b""
+        self._last = b""
+        self._carried = b""
 
     def see(self, chunk: bytes) -> None:
-        if len(self._head) < _END_BYTES:
-            room = _END_BYTES - len(self._head)
-            self._head += chunk[:room]
-            chunk = chunk[room:]
-        self._tail = (self._tail + chunk[-_END_BYTES:])[-_END_BYTES:]
+        """Messages gives its input counts first, and every dialect gives its other counts last."""
+        if len(self._head) < _WINDOW_BYTES:
+            self._head += chunk[:_WINDOW_BYTES]
+        text = self._carried + chunk
+        at = text.rfind(_KEY)
+        if at >= 0:
+            self._last = text[at : at + _WINDOW_BYTES]
+        self._carried = text[at:] if 0 <= at > len(text) - _WINDOW_BYTES else text[-len(_KEY) :]
 
     def entry(self) -> Entry:
-        text = (self._head + self._tail).decode("latin-1")
+        text = (self._head + b"\n" + self._last).decode("latin-1")
         usage: Json = {}
         for match in _USAGE.finditer(text):
             try:

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import repeat
 
-from aiohttp import ClientResponse
+import aiohttp
 from multidict import CIMultiDict
 
 from proxy import sse
@@ -16,14 +17,13 @@ from proxy.dialects.model import Events
 from proxy.jsonio import Json, dumps, loads_object
 from proxy.upstream.advice import advise
 from proxy.upstream.client import BROKEN, ModelClient, failure_of, read_bounded, read_error
-from proxy.upstream.headers import end_to_end
+from proxy.upstream.headers import FRAMING, end_to_end
 from proxy.upstream.meter import Meter
 from proxy.values import Caller, Entry
 
-_LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed", sse.DONE["type"])
 # Time for the end of the body to follow the last event, which lets the connection be used again.
 _LINGER_S = 0.05
-_DESCRIBES_BODY = ("content-length", "content-encoding", "content-type", "etag", "content-md5", "date", "server")
+_DESCRIBES_BODY = (*FRAMING, "etag", "content-md5", "date", "server")
 
 
 @dataclass(slots=True)
@@ -41,64 +41,66 @@ class RemoteModel:
     def encode(self, request: Json) -> bytes:
         return dumps(request | {"model": self.upstream.model} if self.upstream.model else request)
 
-    async def post(self, body: bytes, subpath: str = "") -> ClientResponse:
+    async def post(self, body: bytes, subpath: str = "") -> aiohttp.ClientResponse:
         target = f"/v1{self.dialect.path}{subpath}{self.query}"
         return await self.client.send(self.upstream, "POST", target, self.headers, body)
 
-    async def refusal(self, reply: ClientResponse) -> bytes:
+    async def refusal(self, reply: aiohttp.ClientResponse) -> bytes:
         body = await read_error(reply, self.upstream)
         await advise(self.client, self.upstream, self.dialect, self.caller.model, reply.status, body)
         return body
 
     async def ask(self, request: Json) -> Events:
         """Goes by the reply's bytes, not its Content-Type: servers stream without one, and answer whole unasked."""
-        meter = Meter(self.upstream, self.caller)
+        meter, events = Meter(self.upstream, self.caller), []
         try:
             async with await self.post(self.encode(request)) as reply:
-                self.reply_headers = end_to_end(reply.headers)
-                for name in _DESCRIBES_BODY:
-                    self.reply_headers.popall(name, None)
+                self.reply_headers = end_to_end(reply.headers, _DESCRIBES_BODY)
                 if reply.status >= 300:
                     raise ApiError.from_reply(reply.status, await self.refusal(reply))
                 read = reply.content.readany
-                chunk = await read()
-                while chunk.isspace():
+                while (chunk := await read()).isspace():
                     # DeepSeek and OpenRouter keep a whole reply alive with blank lines.
-                    chunk = await read()
+                    continue
                 if chunk.lstrip().startswith(b"{"):
-                    events = self._events_of(chunk + await read_bounded(reply, sse.MAX_EVENT_BYTES), meter)
-                    yield events
+                    yield self._events_of(chunk + await read_bounded(reply, sse.MAX_EVENT_BYTES), meter)
                     return
                 framer = sse.Framer()
                 while chunk:
                     meter.see(chunk)
                     if events := framer.feed(chunk):
-                        is_last = events[-1].get("type") in _LAST_EVENTS
-                        yield events
-                        if is_last:
+                        if (end := self._end_of(events)) is not None:
+                            meter.outcome = "ok"
+                            yield events[: end + 1]
                             await _linger(reply)
-                            break
+                            return
+                        yield events
                     try:
                         chunk = await read()
-                    except BROKEN as error:
-                        if isinstance(error, TimeoutError):
-                            raise
+                    except aiohttp.ClientPayloadError:
                         # The reader of the events knows whether the reply was complete.
+                        meter.outcome = "broken"
                         break
-                if events := framer.close():
-                    yield events
-                meter.outcome = "ok"
+                else:
+                    meter.outcome = "ok"
+                yield framer.close()
         except ApiError as error:
             meter.outcome = f"http_{error.status}"
             raise
-        except sse.StreamError as error:
-            meter.outcome = "garbled"
-            raise ApiError(502, f"the model server's stream is garbled: {error}") from None
         except BROKEN as error:
             meter.outcome = "broken"
             raise failure_of(self.upstream, error) from None
         finally:
+            if any(event.get("error") or event.get("type") in ("error", "response.failed") for event in events[-2:]):
+                meter.outcome = "error"
             self.record(meter.entry())
+
+    def _end_of(self, events: list[Json]) -> int | None:
+        types = list(map(dict.get, events, repeat("type")))
+        for last in self.dialect.last_events:
+            if last in types:
+                return types.index(last)
+        return None
 
     def _events_of(self, body: bytes, meter: Meter) -> list[Json]:
         meter.see(body)
@@ -108,7 +110,7 @@ class RemoteModel:
         return self.dialect.events_of(whole)
 
 
-async def _linger(reply: ClientResponse) -> None:
+async def _linger(reply: aiohttp.ClientResponse) -> None:
     if not reply.content.is_eof():
         with suppress(*BROKEN):
             async with asyncio.timeout(_LINGER_S):

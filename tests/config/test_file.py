@@ -52,6 +52,7 @@ def test_values_as_people_type_them(load):
         ({"search": {"blocked_domains": ["a.com, b.com"]}}, "search.blocked_domains[0]"),
         ({"listen": {"port": True}}, "listen.port"),
         ({"listen": {"api_keys": ["env:UNSET"]}}, "listen.api_keys[0]: env:UNSET is unset"),
+        ({"listen": {"port": 11434}}, "upstreams[0].base_url: is Sidelight's own address"),
         ({"admin": {"host": "0.0.0.0"}}, "admin.host"),
         ({"upstreams": {"base_url": "x"}}, "upstreams: should be a valid list"),
         ({"upstreams": [{"base_url": "localhost:11434"}]}, "upstreams[0].base_url: should be a URL"),

@@ -43,6 +43,10 @@ ONE_CALL = {
     ],
     "the name in two pieces": [part("re", index=0, id="1"), part("ad", index=0), part(None, A, index=0)],
     "the name in every chunk": [part("read", '{"path"', index=0, id="1"), part("read", ':"a"}', index=0, id="1")],
+    "a new id and a new index on every fragment": [
+        part("read", '{"path"', index=0, id="1"),
+        part("", ':"a"}', index=1, id="2"),
+    ],
     "the name last": [part("", A, index=0, id="1"), part("read", index=0)],
     "arguments as an object": [part("read", {"path": "a"}, index=0, id="1")],
     "empty arguments first": [part("read", "{}", index=0, id="1"), part(None, A, index=0)],
@@ -139,3 +143,17 @@ async def test_reasoning_and_signatures_are_echoed_as_they_came(agent, model, fi
         (call["id"], signed["extra_content"]) for call in calls
     ]
     assert "sl1" not in json.dumps(model.bodies[1])
+
+
+@pytest.mark.parametrize(("name", "path"), [("read", "a" * 5000), ("undeclared", "a")])
+async def test_whole_calls_without_ids_stay_apart(agent, model, name, path):
+    model.script(play(part(name, json.dumps({"path": path})), part("read", B)))
+    assert [call[1:] for call in (await agent.say()).calls] == [(name, {"path": path}), ("read", {"path": "b"})]
+
+
+async def test_a_chat_clients_custom_call_passes(agent_for, model):
+    call = {"id": "1", "type": "custom", "custom": {"name": "patch", "input": "{}"}}
+    model.script(play({"index": 0, **call}, {"index": 0, "custom": {"input": " more"}}))
+    async with (await agent_for("chat", stream=False)).post() as response:
+        (sent,) = (await response.json())["choices"][0]["message"]["tool_calls"]
+    assert sent == call | {"custom": {"name": "patch", "input": "{} more"}}

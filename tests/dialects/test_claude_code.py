@@ -62,3 +62,10 @@ async def test_the_same_words_beside_other_tools_go_to_the_model(claude, model, 
     agent = await claude()
     agent.tools = ["read"]
     assert ((await agent.say(ASK)).text, searx.queries) == ("Hello.", [])
+
+
+async def test_a_query_that_looks_like_json_and_a_blank_domain(claude, searx):
+    agent = await claude()
+    agent.search = {"allowed_domains": [""]}
+    await agent.say('Perform a web search for the query: ["a", "b"]')
+    assert searx.queries == ['["a", "b"]']

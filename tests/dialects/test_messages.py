@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 
 from tests.support.agents import Refused, tool_names, tool_results
-from tests.support.model import End, Text, messages, raw, search
+from tests.support.model import Call, End, Text, messages, raw, search
 
 HOSTED_CALL = {"type": "server_tool_use", "id": "srvtoolu_01A", "name": "web_search", "input": {"query": "tides"}}
 HOSTED_RESULT = {
@@ -203,3 +203,20 @@ async def test_count_tokens_is_estimated_where_the_server_cannot_count(agent_for
     agent.path += "/count_tokens"
     async with agent.post() as response:
         assert 5600 < json.loads(await response.read())["input_tokens"] < 10_000
+
+
+async def test_unknown_keys_on_a_call_of_our_tool_go_back_to_the_model(agent, model):
+    *events, _ = messages([search("tides")], End(), "m")
+    events[1]["content_block"]["thought_signature"] = "c2ln"
+    model.script(raw(*events), [Text("Done.")])
+    await agent.say()
+    await agent.say("More.")
+    assert [body["messages"][1]["content"][0]["thought_signature"] for body in model.bodies[1:]] == ["c2ln"] * 2
+
+
+async def test_an_id_that_anthropic_would_refuse_is_not_sent_to_it(agent, agent_for, model):
+    model.script([Call("web_search", {"query": "tides"}, "functions.web_search:0")], [Text("Done.")])
+    await agent.say()
+    agent.url = (await agent_for("messages", upstream={"intercept": False})).url
+    await agent.say("More.")
+    assert model.bodies[2]["messages"][1]["content"][0]["id"].replace("_", "").isalnum()

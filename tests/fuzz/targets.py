@@ -11,6 +11,7 @@ from contextlib import suppress
 from proxy import sse
 from proxy.bridges import messages_request, responses_request
 from proxy.bridges.bridge import Bridge
+from proxy.bridges.mends import Mending
 from proxy.config.schema import Config
 from proxy.dialects import ids
 from proxy.dialects.dialect import CHAT, MESSAGES, RESPONSES
@@ -38,12 +39,11 @@ JUNK = [None, "", 0, 1, [], {}, "x", True, [None], {"type": "x"}]
 
 
 async def framer(data):
-    """The same events, or the same refusal, however the bytes are split."""
+    """The same events however the bytes are split."""
 
     def read(*chunks):
         reader = sse.Framer()
-        with suppress(sse.StreamError):
-            return repr([event for chunk in chunks for event in reader.feed(chunk)] + reader.close())
+        return repr([event for chunk in chunks for event in reader.feed(chunk)] + reader.close())
 
     cut = data[0] % len(data) if data else 0
     assert read(data[1:]) == read(data[1:cut], data[max(1, cut) :]) == read(*(bytes([byte]) for byte in data[1:]))
@@ -72,7 +72,10 @@ async def readers(data):
 
     try:
         await run_turn(
-            turn, Bridge(model, translate, set()) if translate else model, Toolbox(model, CONFIG, Caller()), send
+            turn,
+            Bridge(Mending(model, set(), translated=True), translate) if translate else model,
+            Toolbox(model, CONFIG, Caller()),
+            send,
         )
     except ApiError as error:
         assert turn.take() + turn.failure(error)

@@ -47,8 +47,9 @@ async def test_an_allowed_origin_gets_cors_for_itself(ask, model):
     assert served.headers["Access-Control-Allow-Origin"] == "https://chat.example"
 
 
-async def test_a_form_cannot_spend_the_stored_key(ask, model):
-    response = await ask({"Content-Type": "text/plain"}, "/v1/messages", "POST", "{}", upstream={"api_key": "stored"})
+@pytest.mark.parametrize("path", ["/v1/messages", "/api/chat"])
+async def test_a_form_cannot_spend_the_stored_key(ask, model, path):
+    response = await ask({"Content-Type": "text/plain"}, path, "POST", "{}", upstream={"api_key": "stored"})
     assert (response.status, model.requests) == (415, [])
 
 

@@ -148,7 +148,7 @@ async def test_a_request_with_a_bom_is_read(sidelight, http, model):
         assert response.status == 200 and "tools" in model.bodies[0]
 
 
-@pytest.mark.parametrize("path", ["/messages", "/v1/messages/", "/v1/v1/messages"])
+@pytest.mark.parametrize("path", ["/messages", "/v1/messages/", "/v1//messages", "/v1/v1/messages"])
 async def test_the_version_may_be_missing_or_doubled(agent_for, model, path):
     agent = await agent_for("messages")
     agent.path = path
@@ -196,3 +196,20 @@ async def test_a_client_that_stops_reading_holds_the_model_back_and_is_dropped(a
     async with agent.post():
         await until(lambda: not model.open_requests, within_s=30)
     assert sent < 5000
+
+
+async def test_a_compressed_error_does_not_give_away_the_stored_key(sidelight, http, model):
+    async def quotes_the_key(request):
+        return web.Response(status=401, body=gzip.compress(b"Bad: stored-key"), headers={"Content-Encoding": "gzip"})
+
+    model.handler = quotes_the_key
+    async with http.get((await sidelight(upstream={"api_key": "stored-key"})).url + "/v1/models") as response:
+        assert await response.text() == "Bad: [key]"
+
+
+async def test_a_request_that_stops_coming_is_timed_out(sidelight):
+    url = URL((await sidelight(listen={"stall_timeout_ms": 100})).url)
+    reader, writer = await asyncio.open_connection(url.host, url.port)
+    writer.write(b"POST /v1/messages HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{")
+    assert b" 408 " in await reader.readline()
+    writer.close()

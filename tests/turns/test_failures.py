@@ -148,3 +148,53 @@ async def test_the_operators_key_is_not_echoed_to_the_client(any_agent, model):
     model.script(refuse(401, {"error": {"message": "Incorrect key: operator-secret"}}))
     error = await (await any_agent(upstream={"api_key": "operator-secret"})).failure()
     assert error["message"] == "Incorrect key: [key]"
+
+
+async def test_a_kept_connection_that_the_server_closes_costs_no_turn(streaming_agent, model):
+    answered = set()
+
+    async def one_reply_a_connection(request):
+        if request.transport in answered:
+            request.transport.close()
+            return web.Response()
+        answered.add(request.transport)
+        return await model.play(request)
+
+    model.handler = one_reply_a_connection
+    model.script([search("tides")], [Text("Done.")])
+    assert (await (await streaming_agent()).say()).text == "Done."
+    assert len(model.requests) == 3
+
+
+async def test_what_follows_the_last_event_is_ignored(streaming_agent, model):
+    async def trailing(request):
+        return await raw(b"".join(stream_for(request, [Text("Done.")])) + b"data: rubbish\n\n")(request)
+
+    model.script(trailing)
+    assert (await (await streaming_agent()).say()).text == "Done."
+
+
+@pytest.mark.parametrize("stream", [[b'error: {"message": "Boom."}\n\n', "[DONE]"], ["[DONE]"]])
+async def test_a_stream_with_no_reply_in_it_is_an_error_also_in_the_ledger(streaming_agent, model, stream):
+    model.script(raw(*stream))
+    agent = await streaming_agent()
+    assert ("Boom." in (await agent.failure())["message"]) == (len(stream) == 2)
+    (row,) = await until(lambda: agent.service.runtime.store.recent(["model"], 5))
+    assert row.outcome == "error" or len(stream) == 1
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        [{"error": {"message": "The cause."}}],
+        {"error": {"message": "Provider failed", "metadata": {"raw": "The cause."}}},
+    ],
+)
+async def test_a_wrapped_cause_is_unwrapped_for_a_translated_client(agent_for, model, body):
+    model.script(refuse(400, body))
+    assert (await (await agent_for("messages_on_chat")).failure())["message"].endswith("The cause.")
+
+
+async def test_a_server_fault_that_mentions_the_context_is_no_overflow(any_agent, model):
+    model.script(refuse(503, {"error": {"message": "Out of memory; try a smaller context length."}}))
+    assert "too long" not in (await (await any_agent()).failure())["message"]

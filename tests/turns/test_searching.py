@@ -210,3 +210,35 @@ async def test_odd_characters_survive(any_agent, model, searx):
     assert reply.text == "line\u2028break\x85 月"
     assert "cut \\ud83d here" in json.dumps(model.bodies[1])
     assert model.bodies[1].get("metadata", {"big": 10**30}) == {"big": 10**30}
+
+
+async def test_a_negative_limit_means_none(agent_for, model):
+    model.script([search("tides")], [Text("Done.")])
+    assert (await (await agent_for("chat")).say(max_tokens=-1)).text == "Done."
+
+
+async def test_many_searches_stay_within_a_small_budget(agent_for, model, searx):
+    searx.results[0]["content"] = "Tide word. " * 200
+    model.script(*([search(f"query {n}")] for n in range(5)), [Text("Done.")])
+    await (await agent_for("messages", search={"max_chars_per_turn": 4000})).say()
+    assert sum(map(len, tool_results(model.bodies[-1]))) <= 4000
+
+
+async def test_an_unasked_search_does_not_meet_the_clients_demand_for_a_call(agent_for, model):
+    model.script([search("tides")], [Call("read", {"path": "a"})])
+    agent = await agent_for("chat", search={"inject": True})
+    agent.search, agent.tools = None, ["read"]
+    await agent.say(tool_choice="required")
+    assert model.bodies[1]["tool_choice"] == "required"
+
+
+async def test_usage_is_estimated_where_the_server_gives_none(any_agent, model):
+    model.script([Text("Hello."), End(input_tokens=0)])
+    assert (await (await any_agent()).say("word " * 1000)).usage[0] > 1000
+
+
+@pytest.mark.parametrize("arguments", ['"tides"', '"{\\"q\\": \\"tides\\"}"', {"query": '["tides"]'}])
+async def test_obvious_variants_of_the_arguments(streaming_agent, model, searx, arguments):
+    model.script([Call("web_search", arguments)], [Text("Done.")])
+    await (await streaming_agent()).say()
+    assert searx.queries == ["tides"]

@@ -10,6 +10,8 @@ from proxy.upstream.headers import outgoing
     [
         ("http://h:1", "/v1/messages", "http://h:1/v1/messages"),
         ("http://H:1/V1/", "/v1/messages?beta=true", "http://h:1/v1/messages?beta=true"),
+        ("http://h:1/v1/chat/completions", "/v1/v1/models", "http://h:1/v1/models"),
+        ("http://h:1/v1/messages", "/v1/messages", "http://h:1/v1/messages"),
         ("http://h:1/v1", "/api/tags", "http://h:1/api/tags"),
         ("https://h/api/anthropic", "/v1/messages", "https://h/api/anthropic/v1/messages"),
         ("https://h/api/paas/v4", "/v1/chat/completions", "https://h/api/paas/v4/chat/completions"),

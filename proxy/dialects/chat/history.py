@@ -46,6 +46,6 @@ def _mark_of(message: Json) -> str | None:
 
 
 def _expired(mark: str, message: Json, name: str) -> Json:
-    call_id = mark.partition("_sl1")[2][:9]
+    call_id = ids.original(ids.stand_in(mark), Kind.HOSTED)
     call = {"id": call_id, "type": "function", "function": {"name": name, "arguments": "{}"}}
     return record_of([], message | {"tool_calls": [call]}, [tool_message(call_id, error_text("expired"))], [])

@@ -7,6 +7,7 @@ settled. `""`, `[]` and null all mean absent.
 import secrets
 from collections.abc import Container
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from proxy.dialects.errors import ApiError, cut_short
@@ -17,6 +18,7 @@ REASONING_FIELDS = ("reasoning_content", "reasoning")
 # Known fields, and those that describe a reply and would be refused in a request.
 _NOT_EXTRA = {"role", "content", "tool_calls", "refusal", "annotations", "audio", "channel", "token_ids", "index"}
 _NOT_EXTRA |= {"function_call", *REASONING_FIELDS}
+_CALL_FIELDS = ("index", "id", "type", "function", "custom")
 # Arguments are tried for completeness as they grow only while that is cheap. Longer ones wait for what follows them.
 _MOST_TRIED_CHARS = 4096
 
@@ -30,12 +32,23 @@ class ToolCall:
     extras: Json = field(default_factory=dict)
     """Unknown keys, such as Gemini's thought signature, which the backend wants back."""
     settled: bool = False
+    custom: bool = False
+    """A call of a Chat client's custom tool, whose input is raw text."""
+    _tried: tuple[int, bool] = (0, False)
+
+    def is_whole(self) -> bool:
+        """Whether the arguments so far are a JSON object."""
+        if self._tried[0] != self.size:
+            self._tried = self.size, self.pieces[-1].rstrip()[-1:] in "}" and loads_object(self.arguments) is not None
+        return self._tried[1] and not self.custom
 
     @property
     def arguments(self) -> str:
         return "".join(self.pieces).strip() or "{}"
 
     def wire(self) -> Json:
+        if self.custom:
+            return {"id": self.id, "type": "custom", "custom": {"name": self.name, "input": "".join(self.pieces)}}
         function = {"name": self.name, "arguments": self.arguments}
         return {"id": self.id, "type": "function", "function": function, **self.extras}
 
@@ -54,7 +67,7 @@ class ChatReader:
         self._settled = 0
         self._by_index: dict[Any, ToolCall] = {}
         self._by_id: dict[str, ToolCall] = {}
-        self._done = False
+        self._begun = self._done = False
 
     def read(self, chunk: Json) -> tuple[str, str]:
         """Returns the chunk's reasoning and text."""
@@ -67,6 +80,7 @@ class ChatReader:
             self.usage = usage
         if not choices:
             return "", ""
+        self._begun = True
         choice = choices[0]
         if reason := choice.get("finish_reason"):
             self._finish(reason, choice)
@@ -90,7 +104,7 @@ class ChatReader:
         reasoning, text = "", delta.get("content") or ""
         for name in REASONING_FIELDS:
             # Some servers send the same text under both names.
-            if not reasoning and isinstance(delta.get(name), str) and delta[name]:
+            if not reasoning and isinstance(delta.get(name), str) and (delta[name] or not self.reasoning_field):
                 reasoning, self.reasoning_field = delta[name], name
         if isinstance(text, list):
             # Mistral sends parts, with its reasoning among them.
@@ -103,13 +117,14 @@ class ChatReader:
         return reasoning, text + (delta.get("refusal") or "")
 
     def _read_fragment(self, fragment: Json) -> None:
-        function = fragment.get("function") or {}
-        name, arguments = function.get("name") or "", function.get("arguments") or ""
+        function = fragment.get("function") or fragment.get("custom") or {}
+        name, arguments = function.get("name") or "", function.get("arguments") or function.get("input") or ""
         if not isinstance(arguments, str):
             arguments = dumps_text(arguments)
         call = self._call_for(fragment.get("index"), str(fragment.get("id") or ""), name, arguments)
-        _merge(call.extras, {k: v for k, v in fragment.items() if k not in ("index", "id", "type", "function")})
-        if call.settled:
+        _merge(call.extras, {k: v for k, v in fragment.items() if k not in _CALL_FIELDS})
+        call.custom = call.custom or bool(fragment.get("custom"))
+        if call.settled or (name and arguments[:1] == "{" and call.is_whole() and arguments == call.arguments):
             return
         if name != call.name:
             call.name = name if name.startswith(call.name) and name in self._tool_names else call.name + name
@@ -126,8 +141,9 @@ class ChatReader:
         latest = self._calls[-1] if self._calls else None
         call = self._by_index.get(index) if index is not None else self._by_id.get(call_id, latest)
         if call is None and not name:
-            # A fragment with no name continues a call, whatever its index, unless its name is yet to come.
-            call = self._by_id.get(call_id) if call_id else latest if latest and not latest.settled else None
+            # A fragment with no name continues a call, whatever its index and id, unless its name is yet to come.
+            continues = latest and not latest.settled and (not call_id or (arguments and not latest.is_whole()))
+            call = self._by_id.get(call_id) or (latest if continues else None)
         elif call is not None and name and call.name:
             if call_id and call.id and call_id != call.id:
                 # Ollama sends every call at index 0.
@@ -146,7 +162,9 @@ class ChatReader:
     def _settle_complete_calls(self) -> None:
         while self._settled < len(self._calls):
             call = self._calls[self._settled]
-            if call.name not in self._tool_names or not loads_object(call.arguments):
+            # With no call after it, more of an unknown name may follow, or real arguments after empty ones.
+            is_sure = call is not self._calls[-1] or (call.name in self._tool_names and call.pieces != ["{}"])
+            if not (call.name and is_sure and call.is_whole()):
                 return
             self._settle(call)
 
@@ -160,11 +178,12 @@ class ChatReader:
 
     def close(self) -> None:
         """Settles the remaining calls, but for one that the token limit cut off."""
-        if not self.finish_reason and not self._done:
+        if not self.finish_reason and not (self._done and self._begun):
             raise cut_short()
+        if details := self.extras.get("reasoning_details"):
+            self.extras["reasoning_details"] = _joined_details(details)
         for call in self._calls[self._settled :]:
-            whole = bool(call.pieces) and loads_object(call.arguments) is not None
-            if call.name and (whole or self.finish_reason != "length"):
+            if call.name and (call.is_whole() or self.finish_reason != "length"):
                 self._settle(call)
             elif call.pieces and self.finish_reason != "length":
                 raise ApiError(502, "the model server sent a tool call with no name")
@@ -172,9 +191,9 @@ class ChatReader:
 
 def _is_another_call(call: ToolCall, call_id: str, name: str, arguments: str) -> bool:
     """Gemini sends whole calls with neither index nor id. Others repeat one call in every chunk."""
-    if call.settled:
-        return not call_id or (name, arguments.strip()) != (call.name, call.arguments)
-    return call.pieces == ["{}"] and name != call.name
+    if not call.is_whole() or (call.pieces == ["{}"] and name == call.name and not call.settled):
+        return False
+    return not call_id or (name, arguments.strip()) != (call.name, call.arguments)
 
 
 def _merge(kept: Json, more: Json) -> None:
@@ -182,20 +201,18 @@ def _merge(kept: Json, more: Json) -> None:
         if isinstance(value, dict) and isinstance(kept.get(key), dict):
             _merge(kept[key], value)
         elif isinstance(value, list) and value:
-            for member in value:
-                _append(kept.setdefault(key, []), member)
+            kept.setdefault(key, []).extend(value)
         elif value not in (None, "", []):
             kept[key] = value
 
 
-def _append(members: list[Any], member: Any) -> None:
+def _joined_details(details: list[Json]) -> list[Json]:
     """OpenRouter streams one entry of `reasoning_details` as many pieces of text."""
-    last = members[-1] if members else None
-    field_name = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(
-        str(member.get("type")) if isinstance(member, dict) else ""
-    )
-    if field_name and isinstance(last, dict) and all(last.get(key) == member.get(key) for key in ("type", "index")):
-        text = (last.get(field_name) or "") + (member.get(field_name) or "")
-        members[-1] = last | {key: value for key, value in member.items() if value} | {field_name: text}
-    else:
-        members.append(member)
+    joined = []
+    for (kind, _), run in groupby(details, lambda detail: (detail.get("type"), detail.get("index"))):
+        pieces = list(run)
+        if name := {"reasoning.text": "text", "reasoning.summary": "summary"}.get(kind or ""):
+            fields = pieces[0] | {key: value for piece in pieces for key, value in piece.items() if value}
+            pieces = [fields | {name: "".join(piece.get(name) or "" for piece in pieces)}]
+        joined += pieces
+    return joined

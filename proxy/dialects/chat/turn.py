@@ -1,5 +1,6 @@
 """One ordinary completion across rounds. The client sees nothing of a search but the answer and its citations."""
 
+import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -81,7 +82,7 @@ class ChatTurn(Turn):
             self._ending, self._last_choice = chunk, choice
         if not self._head:
             self._head = {key: chunk[key] for key in _HEAD if key in chunk} | {
-                "id": chunk.get("id") or ids.mint("chat")
+                "id": chunk.get("id") or f"chatcmpl-{uuid.uuid4().hex}"
             }
             delta = {"role": "assistant", **delta}
         if any(delta.values()):
@@ -90,7 +91,7 @@ class ChatTurn(Turn):
 
     def _sort_calls(self) -> None:
         for call in self._reader.ready:
-            if tool := self.offer.tools.get(call.name):
+            if not call.custom and (tool := self.offer.tools.get(call.name)):
                 self._ours += [(call, ours.id, ours.arguments) for ours in self._admit(tool, call.id, call.arguments)]
             else:
                 self._theirs.append(call)
@@ -122,7 +123,7 @@ class ChatTurn(Turn):
         request = self.request
         request["messages"] = [*request["messages"], self._said, *self._results]
         choice = request.get("tool_choice")
-        if choice == "required" or function_name(choice) in self.offer.tools:
+        if (choice == "required" and self._any_call_will_do()) or function_name(choice) in self.offer.tools:
             request["tool_choice"] = "auto"
         tools = request.get("tools") or []
         self._drop_withdrawn(tools, [function_name(tool) for tool in tools])
@@ -165,7 +166,7 @@ class ChatTurn(Turn):
 
     def _usage(self) -> Json:
         usage = dict(self._reader.usage or {})
-        prompt = tokens(usage, "prompt_tokens")
+        prompt = self._prompt_tokens(tokens(usage, "prompt_tokens"))
         if self._reasoning_tokens:
             details = usage.get("completion_tokens_details") or {}
             usage["completion_tokens_details"] = details | {"reasoning_tokens": self._reasoning_tokens}

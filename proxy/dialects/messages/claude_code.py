@@ -39,13 +39,15 @@ class SearchRequest:
         self._turn = turn
         self._query = query
         self._summarizer = summarizer
+        turn.asks_a_model = False
         (self._tool,) = turn.offer.tools.values()
         self._tool.uses_left = min(self._tool.uses_left, 1)
 
     async def ask(self, request: Json) -> Events:
         if not self._turn.answers:
+            # In a list, a query is taken as it stands even if it looks like JSON.
             call = {"type": "tool_use", "id": ids.mint("toolu"), "name": self._tool.name}
-            yield _reply(request, call | {"input": {"query": self._query}})
+            yield _reply(request, call | {"input": {"query": [self._query]}})
             return
         answer = self._turn.answers[0]
         text = answer.text

@@ -6,6 +6,7 @@ One assistant message holds many rounds, each being its calls and then its resul
 began a new round, unless an envelope or the call's own id says that it was made beside ours.
 """
 
+import re
 from typing import Any
 
 from proxy.dialects import envelope, hidden, ids
@@ -15,6 +16,8 @@ from proxy.dialects.tools import Offer, Setting
 from proxy.jsonio import Json
 from proxy.values import Source
 
+_STRICT_ID = re.compile(r"[A-Za-z0-9_-]+")
+_CALL_FIELDS = ("type", "id", "name", "input", "function")
 _MARKS = (Kind.BESIDE, Kind.HIDDEN)
 
 
@@ -94,12 +97,16 @@ class History:
 
     def _pair(self, call: Json, result: Json, finished: Finished) -> tuple[Json, Json]:
         call_id = str(ids.original(call.get("id"), Kind.HOSTED))
-        if call_id in self._call_ids:
+        # A server with hosted search is another than made the call, and may be strict about ids.
+        if call_id in self._call_ids or not (self._setting.intercept or _STRICT_ID.fullmatch(call_id)):
             call_id = str(call.get("id"))
         self._call_ids.add(call_id)
         self._has_fetched = self._has_fetched or call["name"] == "web_fetch"
         name = call.get("function") or self._offer.replayed(call["name"])
         use = {"type": "tool_use", "id": call_id, "name": name, "input": call.get("input") or {}}
+        if ids.is_kind(call.get("id"), Kind.HOSTED):
+            # Unknown keys are the model server's own, such as a thought signature.
+            use |= {key: value for key, value in call.items() if key not in _CALL_FIELDS and value is not None}
         answer: Json = {"type": "tool_result", "tool_use_id": call_id, "content": finished.text}
         if finished.failed:
             answer["is_error"] = True
@@ -194,6 +201,6 @@ def _with_hidden_searches(message: Json, records: dict[str, Json]) -> Json:
 
 
 def _expired(marked_id: str) -> Json:
-    call = {"type": "server_tool_use", "id": f"{marked_id}_search", "name": "web_search", "input": {}}
+    call = {"type": "server_tool_use", "id": ids.stand_in(marked_id), "name": "web_search", "input": {}}
     result = {"type": RESULT_TYPES[0], "tool_use_id": call["id"], "content": {"error_code": "expired"}, "beside": True}
     return hidden.record_of([(call, False), (result, False)])

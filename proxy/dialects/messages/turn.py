@@ -23,6 +23,7 @@ from proxy.dialects.turn import Turn, tokens
 from proxy.jsonio import Json, loads_object
 
 _FIELDS = TEXT_FIELDS | {"input_json_delta": "partial_json"}
+_PROMPT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _LEAST_THINKING_BUDGET = 1024
 
 
@@ -129,7 +130,8 @@ class MessagesTurn(Turn):
         elif tool := self.offer.tools.get(block["name"]):
             for call in self._admit(tool, str(block.get("id") or ""), arguments or block.get("input")):
                 self._call_ids.append(ids.mint("srvtoolu", Kind.HOSTED, call.id))
-                use = {"type": "server_tool_use", "id": self._call_ids[-1], "name": tool.kind, "input": call.arguments}
+                use = block | {"type": "server_tool_use", "id": self._call_ids[-1], "name": tool.kind}
+                use["input"] = call.arguments
                 self._emit(use if tool.shown else use | {"function": tool.name}, shown=tool.shown)
         else:
             streaming.held.append(event)
@@ -138,8 +140,10 @@ class MessagesTurn(Turn):
         text = block.get("text") or ""
         if "://" not in text or not self.offer.tools:
             return
-        everything = [*(kept for message in self._sent for kept in blocks_of(message)), *self._shown()]
-        documents = dict(blocks.documents_in(everything))
+        documents = {}
+        if any(tool.kind == "web_fetch" for tool in self.offer.tools.values()):
+            earlier = [kept for message in self._sent for kept in blocks_of(message)]
+            documents = dict(blocks.documents_in([*earlier, *self._shown()]))
         sources = [*(source for source in self.sources if source.text), *documents]
         for link in {link.source.url: link for link in find_links(text, sources)}.values():
             if link.source in documents:
@@ -202,8 +206,8 @@ class MessagesTurn(Turn):
         request = self.request
         said = {"role": "assistant", "content": [block for block, _ in self._parts[self._round_start :]]}
         request["messages"] = [*request["messages"], *self._history.convert([said])]
-        choice = request.get("tool_choice")
-        if isinstance(choice, dict) and (choice.get("type") == "any" or choice.get("name") in self.offer.tools):
+        choice = request["tool_choice"] if isinstance(request.get("tool_choice"), dict) else {}
+        if (choice.get("type") == "any" and self._any_call_will_do()) or choice.get("name") in self.offer.tools:
             request["tool_choice"] = {key: value for key, value in choice.items() if key != "name"} | {"type": "auto"}
         tools = request.get("tools") or []
         self._drop_withdrawn(tools, [tool.get("name") for tool in tools])
@@ -224,7 +228,11 @@ class MessagesTurn(Turn):
             delta["stop_reason"] = "tool_use"
         elif delta.get("stop_reason") in (None, "tool_use"):
             delta["stop_reason"] = "end_turn"
-        usage = {"input_tokens": 0} | self._usage | {"output_tokens": self.output_tokens}
+        # Clients lay this over the first round's counts, so each of those must be replaced.
+        usage = {name: 0 for name in _PROMPT_COUNTS if name in self._message["usage"]} | self._usage
+        usage["output_tokens"] = self.output_tokens
+        if not any(tokens(usage, name) for name in _PROMPT_COUNTS):
+            usage["input_tokens"] = self._prompt_tokens(0)
         if any(tool.shown for tool in self.offer.tools.values()):
             done = [answer.call.tool.kind for answer in self.answers if not answer.error]
             usage["server_tool_use"] = {f"{kind}_requests": done.count(kind) for kind in ("web_search", "web_fetch")}
@@ -232,7 +240,7 @@ class MessagesTurn(Turn):
         self._events += [self._ending, self._stop or {"type": "message_stop"}]
 
     def whole(self) -> Json:
-        return self._message | self._ending["delta"] | {"content": self._shown(), "usage": self._ending["usage"]}
+        return {**self._message, **self._ending["delta"], "content": self._shown(), "usage": self._ending["usage"]}
 
     def heartbeat(self) -> bytes:
         return self._encode([{"type": "ping"}])

@@ -48,7 +48,7 @@ class History:
                 self.sources += [Source(url, title) for url, title in record["links"]]
                 name = record["function"] or self._offer.replayed(record["kind"])
                 call = {"type": "function_call", "call_id": record["call_id"]}
-                calls.append(call | {"name": name, "arguments": record["arguments"]})
+                calls.append(call | {"name": name, "arguments": record["arguments"]} | record["extras"])
                 outputs.append(call | {"type": "function_call_output", "output": record["output"]})
             elif outputs and "call_id" in item:
                 calls.append(item)
@@ -103,6 +103,7 @@ def _lost(item: Json, position: int) -> Json:
         "call_id": f"lost{position:05}",
         "arguments": dumps_text(arguments),
         "output": error_text("unavailable" if item.get("status") == "failed" else "expired"),
+        "extras": {},
         "links": [],
         "round": [],
     }

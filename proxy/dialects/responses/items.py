@@ -6,6 +6,8 @@ from typing import Any
 from proxy.dialects.calls import Answer, Call
 from proxy.jsonio import Json, dumps_text
 
+_CALL_FIELDS = ("type", "id", "call_id", "name", "arguments", "status")
+
 
 def searching_item(item_id: str, call: Call) -> Json:
     if call.tool.kind == "web_fetch":
@@ -30,14 +32,15 @@ def finished_item(item: Json, answer: Answer, include: Sequence[str]) -> Json:
     return item
 
 
-def search_record(answer: Answer, round_ids: list[str]) -> Json:
-    """`round_ids` names the round's other items and calls, so that history can tell where the round ends."""
+def search_record(answer: Answer, function_call: Json, round_ids: list[str]) -> Json:
+    """A round's first record has `round_ids`: its items and calls, so that history can tell where the round ends."""
     call = answer.call
     return {
         "kind": call.tool.kind,
         "function": None if call.tool.shown else call.tool.name,
         "call_id": call.id,
         "arguments": dumps_text(call.arguments),
+        "extras": {key: value for key, value in function_call.items() if key not in _CALL_FIELDS and value is not None},
         "output": answer.text,
         "links": [[source.url, source.title] for source in answer.links],
         "round": round_ids,

@@ -11,12 +11,14 @@ from proxy.dialects.tools import Offer, Setting, Tool, hosted_kind, whole_number
 from proxy.dialects.turn import set_tools
 from proxy.jsonio import Json
 
+_TOOL_LISTS = ("additional_tools", "tool_search_output")
+
 
 async def begin(request: Json, setting: Setting) -> ResponsesTurn | None:
     sent = input_items(request.get("input"))
     items, thread = await stored.resolve(sent, request.get("previous_response_id"), setting.records)
     declared = objects(request.get("tools"), "tools")
-    lists = [objects(item.get("tools"), "additional_tools") for item in items if item.get("type") == "additional_tools"]
+    lists = loaded_tools(items)
     offer = Offer(setting, (tool.get("name") for tools in (declared, *lists) for tool in tools))
     rewritten = dict(request)
     if setting.intercept:
@@ -37,6 +39,11 @@ async def begin(request: Json, setting: Setting) -> ResponsesTurn | None:
 
 def input_items(given: Any) -> list[Json]:
     return [{"role": "user", "content": given}] if isinstance(given, str) else objects(given, "input")
+
+
+def loaded_tools(items: list[Json]) -> list[list[Json]]:
+    """The lists of tools that stand in the input."""
+    return [objects(item.get("tools"), "tools") for item in items if item.get("type") in _TOOL_LISTS]
 
 
 def may_open_pages(options: Json) -> bool:

@@ -26,7 +26,7 @@ class Slot:
     def as_streamed(self) -> Json:
         """The item, for a server that never closed it."""
         text = "".join(self.deltas)
-        filled = {"message": {"content": [text_part(text)]}, "function_call": {"arguments": text}}
+        filled: dict[str, Json] = {"message": {"content": [text_part(text)]}, "function_call": {"arguments": text}}
         return self.item | filled.get(self.item["type"], {}) | {"status": "completed"}
 
 
@@ -51,7 +51,7 @@ class Slots:
 def _may_be_about(event: Json, item: Json) -> bool:
     if "item" in event:
         return all(event["item"].get(key, item.get(key)) == item.get(key) for key in ("type", "call_id"))
-    return _ITEM_TYPES.get(event["type"].rpartition(".")[0], item["type"]) == item["type"]
+    return _ITEM_TYPES.get(event["type"].rpartition(".")[0]) in (None, item["type"])
 
 
 def _keys(event: Json) -> list[Any]:

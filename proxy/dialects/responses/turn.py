@@ -52,7 +52,7 @@ class ResponsesTurn(Turn):
     def _begin_round(self) -> None:
         self._round_start = len(self._parts)
         self._slots = Slots()
-        self._searches: list[tuple[Json, int | None]] = []
+        self._searches: list[tuple[Json, int | None, Slot]] = []
         self._round_records: dict[str, Json] = {}
         self._ending: Json | None = None
 
@@ -161,7 +161,7 @@ class ResponsesTurn(Turn):
         for call in self._admit(tool, slot.item.get("call_id") or slot.id, arguments):
             item = searching_item(ids.mint("ws", Kind.HOSTED), call)
             index = self._place(item, shown=tool.shown)
-            self._searches.append((item, index))
+            self._searches.append((item, index, slot))
             if index is not None:
                 self._events.append({"type": "response.output_item.added", "output_index": index, "item": dict(item)})
                 self._events += [_progress(stage, item, index) for stage in ("in_progress", "searching")]
@@ -200,9 +200,11 @@ class ResponsesTurn(Turn):
         held = [slot for slot in self._slots.all if slot.index is None and not slot.admitted]
         said = [*(item for item, _ in self._parts[self._round_start :]), *(slot.item for slot in held)]
         round_ids = [item.get("call_id") or item["id"] for item in said]
-        for (item, index), answer in zip(self._searches, answers, strict=True):
+        for (item, index, origin), answer in zip(self._searches, answers, strict=True):
             item |= finished_item(item, answer, self._include)
-            self._round_records[item["id"]] = search_record(answer, round_ids)
+            self._round_records[item["id"]] = search_record(
+                answer, origin.item, [] if self._round_records else round_ids
+            )
             self.records.keep(item["id"], self._round_records[item["id"]])
             if index is not None:
                 done = {"type": "response.output_item.done", "output_index": index, "item": item}
@@ -223,9 +225,11 @@ class ResponsesTurn(Turn):
         outputs = [item for item in items if item["type"] == "function_call_output"]
         request["input"] = outputs if request.get("conversation") else [*request["input"], *items]
         choice = request.get("tool_choice")
-        if choice == "required" or (isinstance(choice, dict) and choice.get("name") in self.offer.tools):
+        if (choice == "required" and self._any_call_will_do()) or (
+            isinstance(choice, dict) and choice.get("name") in self.offer.tools
+        ):
             request["tool_choice"] = "auto"
-        elif isinstance(choice, dict) and "mode" in choice:
+        elif isinstance(choice, dict) and "mode" in choice and self._any_call_will_do():
             request["tool_choice"] = choice | {"mode": "auto"}
         tools = request.get("tools") or []
         self._drop_withdrawn(tools, [tool.get("name") for tool in tools])
@@ -249,7 +253,8 @@ class ResponsesTurn(Turn):
         self._events.append(ending | {"type": f"response.{response['status']}", "response": response})
 
     def _usage(self, last: Json) -> Json:
-        prompt, cached = tokens(last, "input_tokens"), tokens(last, "input_tokens_details", "cached_tokens")
+        prompt = self._prompt_tokens(tokens(last, "input_tokens"))
+        cached = tokens(last, "input_tokens_details", "cached_tokens")
         return last | {
             "input_tokens": prompt,
             "input_tokens_details": (last.get("input_tokens_details") or {}) | {"cached_tokens": cached},
@@ -262,8 +267,8 @@ class ResponsesTurn(Turn):
         return self._response
 
     def heartbeat(self) -> bytes:
-        """A data event, since Codex's idle timer ignores comments. It has no `output`, so it stays small."""
-        waiting = self._response | {"status": "in_progress", "output": [], "usage": None}
+        """A data event, since Codex's idle timer ignores comments."""
+        waiting: Json = self._response | {"status": "in_progress", "output": [], "usage": None}
         return self._encode(self._opening({}) or [{"type": "response.in_progress", "response": waiting}])
 
     def failure(self, error: ApiError) -> bytes:

@@ -2,6 +2,7 @@
 
 from proxy.jsonio import Json
 
+_ECHOED = ("metadata", "temperature", "top_p", "text", "reasoning", "store", "truncation", "prompt_cache_key")
 _ARGUMENTS = {
     "function_call": ("arguments", "response.function_call_arguments"),
     "custom_tool_call": ("input", "response.custom_tool_call_input"),
@@ -77,4 +78,4 @@ def shell(request: Json, response_id: str, created_at: int) -> Json:
         "output": [],
         "parallel_tool_calls": request.get("parallel_tool_calls") is not False,
         "usage": None,
-    }
+    } | {key: request[key] for key in _ECHOED if key in request}

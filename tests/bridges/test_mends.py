@@ -93,6 +93,9 @@ async def test_a_refused_field_costs_one_extra_call_once(agent, model, fields, o
 @pytest.mark.parametrize(
     "message",
     [
+        "Range of max_tokens should be [1, 8192]",
+        "`max_tokens` must be less than or equal to `8192`, which is less than the `context_window`",
+        "This endpoint's maximum context length is 32768 tokens (900 of text input, 32000 in the output)",
         "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]",
         "'max_tokens' is too large: 32000. This model's maximum context length is 32768 tokens and your request has "
         "9000 input tokens",
@@ -111,3 +114,12 @@ async def test_a_mend_that_did_not_help_is_not_remembered(agent, model):
         with pytest.raises(Refused):
             await agent.say(tool_choice=NAMED)
     assert len(model.bodies) == 6
+
+
+async def test_for_a_chat_client_only_what_we_added_is_mended(agent_for, model):
+    agent = await agent_for("chat")
+    refuse_when(model, lambda body: "stream_options" in body, "Unknown field: stream_options")
+    assert (await agent.say()).text == "Hello."
+    refuse_when(model, lambda body: "top_k" in body, "Unknown field: top_k")
+    with pytest.raises(Refused):
+        await agent.say(top_k=1)
