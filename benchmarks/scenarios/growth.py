@@ -40,14 +40,14 @@ async def scaling(lab):
         for pair in pairs:
             # A new process, which holds no memory from a larger case.
             async with lab.sidelight(pages=_NO_PAGES) as peer:
-                small, large = await cases(lab, peer, pair)
+                turns = [partial(lab.client.turn, pair=pair, **case) for case in await cases(lab, peer, pair)]
                 await lab.client.turn(peer, pair)
                 peer.server.forget_peak()
-                resting_mb, cpu, memory = peer.server.memory_mb(), [], []
-                for case in (small, large):
-                    turn = partial(lab.client.turn, pair=pair, **case)
-                    cpu.append((await cost(peer, turn, rounds=2, seconds=0.3)).cpu_ms)
+                resting_mb, memory = peer.server.memory_mb(), []
+                for turn in turns:
+                    await turn(peer)
                     memory.append(peer.server.peak_memory_mb() - resting_mb)
+                cpu = [(await cost(peer, turn, rounds=1, seconds=0.4)).cpu_ms for turn in turns]
             time_ratio = Target(cpu[1] / cpu[0], "≤", _ABOUT_TEN, "×")
             memory_ratio = Target(memory[1] / max(memory[0], _LEAST_GROWTH_MB), "≤", _ABOUT_TEN, "×")
             table.add(label, pair, *cpu, time_ratio, *memory, memory_ratio)
