@@ -129,7 +129,7 @@ class ChatReader:
         if name != call.name:
             call.name = name if name.startswith(call.name) and name in self._tool_names else call.name + name
         if arguments:
-            if call.pieces == ["{}"] and arguments.strip():
+            if call.pieces == ["{}"] and arguments.strip() and not call.custom:
                 # Some servers open a call with empty arguments and then send the real ones.
                 call.pieces.clear()
             call.pieces.append(arguments)
