@@ -11,8 +11,9 @@ from benchmarks.wire import PAIRS
 
 _CROWD = 1000
 _TURNS, _STEP, _AT_ONCE = 20_000, 2000, 20
-# The others point to pages that are gone, which are quick and take the path of failure.
-_READS_PAGES_EVERY = 101
+# The other turns point to pages that are gone, which are quick and take the path of failure. The first step reads more,
+# to fill the page cache: one that was still filling towards its bound would look like a leak.
+_READS_PAGES_EVERY, _IN_THE_FIRST_STEP = 101, 7
 
 
 def _turn(lab, peer, number, **order):
@@ -50,7 +51,8 @@ async def endurance(lab):
 
         async def work_through(step):
             for number in step:
-                await _turn(lab, peer, number, pages="gone" if number % _READS_PAGES_EVERY else "typical")
+                every = _IN_THE_FIRST_STEP if number < _STEP else _READS_PAGES_EVERY
+                await _turn(lab, peer, number, pages="gone" if number % every else "typical")
 
         for done in range(_STEP, _TURNS + 1, _STEP):
             step = islice(numbers, _STEP)
