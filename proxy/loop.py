@@ -11,7 +11,7 @@ from proxy.toolbox import Finished, Toolbox
 
 
 async def run_turn(turn: Turn, model: Model, toolbox: Toolbox, send: Callable[[bytes], Awaitable[None]]) -> None:
-    """Raises ApiError. Cancelling it cancels the model's call, the searches and the fetches."""
+    """Leaves the closing events in `turn`. Cancelling it cancels the model's call, the searches and the fetches."""
     while True:
         running: list[asyncio.Task[Finished]] = []
         try:
@@ -22,9 +22,10 @@ async def run_turn(turn: Turn, model: Model, toolbox: Toolbox, send: Callable[[b
                         running += map(toolbox.start, turn.calls[len(running) :])
                     await send(turn.take())
             turn.end_round()
-            running += map(toolbox.start, turn.calls[len(running) :])
-            await send(turn.take())
-            turn.answer(toolbox.answers(turn.calls, [await task for task in running]))
+            if turn.calls:
+                running += map(toolbox.start, turn.calls[len(running) :])
+                await send(turn.take())
+            turn.answer(toolbox.answers(turn.calls, [await task for task in running]) if running else [])
         except WRONG_SHAPE as error:
             raise ApiError(502, f"the model server's reply is malformed ({type(error).__name__}: {error})") from error
         finally:
@@ -32,6 +33,6 @@ async def run_turn(turn: Turn, model: Model, toolbox: Toolbox, send: Callable[[b
                 task.cancel()
         # What the client is about to see must be there when it comes back, even after a kill.
         await turn.records.save()
-        await send(turn.take())
         if not turn.goes_on:
             return
+        await send(turn.take())

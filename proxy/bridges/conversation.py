@@ -6,7 +6,6 @@
 - A tool message holds only text, so a result's images follow in a user message.
 """
 
-from dataclasses import dataclass, field
 from typing import Any
 
 from proxy.dialects import envelope, ids
@@ -17,15 +16,37 @@ from proxy.jsonio import Json
 _NO_RESULT = "The call was interrupted and has no result."
 
 
-@dataclass(slots=True)
 class _Round:
-    texts: list[str] = field(default_factory=list)
-    reasoning: list[str] = field(default_factory=list)
-    calls: dict[str, Json] = field(default_factory=dict)
-    results: dict[str, list[Json]] = field(default_factory=dict)
-    extras: Json = field(default_factory=dict)
-    call_extras: Json = field(default_factory=dict)
-    reasoning_field: str = REASONING_FIELDS[0]
+    __slots__ = ("attachments", "calls", "carried", "reasoning", "replies", "texts")
+
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self.reasoning: list[str] = []
+        self.carried: list[Json] = []
+        self.calls: list[Json] = []
+        self.replies: list[Json] = []
+        self.attachments: list[Json] = []
+
+    def message(self) -> Json:
+        message: Json = {"role": "assistant", "content": "\n\n".join(self.texts) or (None if self.calls else "")}
+        if self.calls:
+            message["tool_calls"] = self.calls
+        if self.reasoning:
+            self._echo(message)
+        return message
+
+    def _echo(self, message: Json) -> None:
+        """Gives the backend its reasoning in the field that it used, and the unknown keys that it sent."""
+        field = REASONING_FIELDS[0]
+        call_extras: Json = {}
+        for carried in self.carried:
+            field = carried["field"] if carried.get("field") in REASONING_FIELDS else field
+            message |= {key: value for key, value in carried.get("message", {}).items() if key not in message}
+            call_extras |= carried.get("calls", {})
+        for call in self.calls:
+            call |= call_extras.get(call["id"], {})
+        if reasoning := "".join(self.reasoning):
+            message[field] = reasoning
 
 
 class Conversation:
@@ -33,11 +54,8 @@ class Conversation:
         self._system: list[str] = []
         self._entries: list[_Round | list[Json]] = []
         self._speaking: _Round | None = None
-        self._round_of_call: dict[str, _Round] = {}
-
-    @property
-    def call_ids(self) -> set[str]:
-        return set(self._round_of_call)
+        self._replies: dict[str, tuple[_Round, Json]] = {}
+        self.call_ids: set[str] = set()
 
     def system(self, parts: list[Json]) -> None:
         if self._entries or any(part["type"] != "text" for part in parts):
@@ -63,22 +81,30 @@ class Conversation:
         if text or carried:
             said = self._round()
             said.reasoning.append(text)
-            said.extras |= carried.get("message", {})
-            said.call_extras |= carried.get("calls", {})
-            if carried.get("field") in REASONING_FIELDS:
-                said.reasoning_field = carried["field"]
+            said.carried.append(carried)
 
     def call(self, call_id: str, name: str, arguments: str) -> None:
-        said = self._round_of_call[call_id] = self._round()
-        function = {"name": name, "arguments": arguments}
-        said.calls[call_id] = {"id": ids.original(call_id, Kind.UNIQUE), "type": "function", "function": function}
+        said, own_id = self._round(), ids.original(call_id, Kind.UNIQUE) if ids.MARK in call_id else call_id
+        reply = {"role": "tool", "tool_call_id": own_id, "content": _NO_RESULT}
+        said.calls.append({"id": own_id, "type": "function", "function": {"name": name, "arguments": arguments}})
+        said.replies.append(reply)
+        self._replies[call_id] = said, reply
+        self.call_ids.add(call_id)
 
-    def result(self, call_id: str, parts: list[Json]) -> None:
+    def result(self, call_id: str, content: str | list[Json]) -> None:
         self._speaking = None
-        if said := self._round_of_call.get(call_id):
-            said.results.setdefault(call_id, []).extend(parts)
-        else:
+        if call_id not in self._replies:
+            parts = [text_part(content)] if isinstance(content, str) else content
             self.user([text_part("The result of an earlier tool call:"), *parts])
+            return
+        said, reply = self._replies.pop(call_id)
+        if isinstance(content, str):
+            reply["content"] = content
+            return
+        files = [part for part in content if part["type"] != "text"]
+        text = "\n".join(part["text"] for part in content if part["type"] == "text")
+        reply["content"] = text or ("The result is attached below." if files else "")
+        said.attachments += files
 
     def messages(self) -> list[Json]:
         messages: list[Json] = [{"role": "system", "content": "\n\n".join(self._system)}] if self._system else []
@@ -90,15 +116,9 @@ class Conversation:
                 continue
             if attachments:
                 messages.append(_user(attachments))
-            messages.append(_assistant(entry))
-            attachments = []
-            for call_id, call in entry.calls.items():
-                parts = entry.results.get(call_id, [text_part(_NO_RESULT)])
-                files = [part for part in parts if part["type"] != "text"]
-                texts = [part["text"] for part in parts if part["type"] == "text"]
-                content = "\n".join(texts) or ("The result is attached below." if files else "")
-                messages.append({"role": "tool", "tool_call_id": call["id"], "content": content})
-                attachments += files
+            messages.append(entry.message())
+            messages += entry.replies
+            attachments = entry.attachments
         return [*messages, _user(attachments)] if attachments else messages
 
     def _round(self) -> _Round:
@@ -115,12 +135,3 @@ def text_part(text: str) -> Json:
 def _user(parts: list[Json]) -> Json:
     only_text = all(part["type"] == "text" for part in parts)
     return {"role": "user", "content": "\n\n".join(part["text"] for part in parts) if only_text else parts}
-
-
-def _assistant(said: _Round) -> Json:
-    message = said.extras | {"role": "assistant", "content": "\n\n".join(said.texts) or (None if said.calls else "")}
-    if reasoning := "".join(said.reasoning):
-        message[said.reasoning_field] = reasoning
-    if said.calls:
-        message["tool_calls"] = [call | said.call_extras.get(call["id"], {}) for call in said.calls.values()]
-    return message

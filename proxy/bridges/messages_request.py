@@ -54,14 +54,20 @@ def _add(conversation: Conversation, message: Json) -> None:
     elif isinstance(content, list):
         for block in content:
             if block.get("type") == "tool_result":
-                parts = _parts(block.get("content"))
-                says_so = parts and "error" in parts[0].get("text", "")[:200].lower()
-                failed = [text_part("Error:")] if block.get("is_error") and not says_so else []
-                conversation.result(block["tool_use_id"], [*failed, *parts])
+                conversation.result(block["tool_use_id"], _result(block))
             else:
                 conversation.user(_block_parts(block))
     else:
         conversation.user(_parts(content))
+
+
+def _result(block: Json) -> str | list[Json]:
+    content = block.get("content")
+    if not block.get("is_error"):
+        return content if isinstance(content, str) else _parts(content)
+    parts = _parts(content)
+    says_so = parts and "error" in parts[0].get("text", "")[:200].lower()
+    return parts if says_so else [text_part("Error:"), *parts]
 
 
 def _add_assistant(conversation: Conversation, blocks: list[Json]) -> None:
@@ -76,7 +82,8 @@ def _add_assistant(conversation: Conversation, blocks: list[Json]) -> None:
             conversation.reasoning(block.get("thinking") or "", block.get("signature") or block.get("data"))
         else:
             raise untranslatable(f"an assistant block of type {kind!r}")
-    conversation.text("".join(text))
+    if text:
+        conversation.text("".join(text))
 
 
 def _parts(content: Any) -> list[Json]:

@@ -1,17 +1,20 @@
 """A Responses request as a Chat request."""
 
+from itertools import starmap
 from typing import Any
 
 from proxy.bridges.bridge import Writer
 from proxy.bridges.chat_request import chat_effort, chat_request, untranslatable
 from proxy.bridges.conversation import Conversation, text_part
-from proxy.bridges.responses_tools import Functions, Target
+from proxy.bridges.responses_tools import Functions
 from proxy.bridges.responses_writer import ResponsesWriter
 from proxy.dialects.calls import NOT_AN_OBJECT
 from proxy.dialects.errors import invalid
 from proxy.dialects.responses.request import loaded_tools
 from proxy.dialects.responses.stored import not_found
 from proxy.jsonio import Json, dumps_text, loads_object
+
+_TOOL_TYPES = {"function_call": "function", "custom_tool_call": "custom", "tool_search_call": "tool_search"}
 
 
 def translate(request: Json) -> tuple[Json, Writer]:
@@ -50,17 +53,17 @@ def _add(conversation: Conversation, item: Json, functions: Functions) -> None:
     elif kind == "reasoning":
         text = "".join(part.get("text") or "" for part in item.get("content") or item.get("summary") or [])
         conversation.reasoning(text, item.get("encrypted_content"))
-    elif kind in ("function_call", "custom_tool_call", "tool_search_call"):
-        tool_type = {"function_call": "function", "custom_tool_call": "custom"}.get(kind, "tool_search")
-        name = functions.name_of(Target(tool_type, item.get("name") or tool_type, item.get("namespace")))
+    elif tool_type := _TOOL_TYPES.get(kind):
+        name = functions.name_of(tool_type, item.get("name"), item.get("namespace"))
         conversation.call(item["call_id"], name, _arguments(item))
     elif kind in ("function_call_output", "custom_tool_call_output"):
-        conversation.result(item["call_id"], _parts(item.get("output")))
+        output = item.get("output")
+        conversation.result(item["call_id"], output if isinstance(output, str) else _parts(output))
     elif kind == "tool_search_output":
         found = Functions()
         for tool in item["tools"]:
             found.add(tool)
-        names = ", ".join(map(functions.name_of, found.targets.values()))
+        names = ", ".join(starmap(functions.name_of, found.targets.values()))
         conversation.result(
             item["call_id"], [text_part(f"These tools are loaded: {names}" if names else "No tools match.")]
         )
@@ -113,9 +116,9 @@ def _part(part: Json) -> Json:
 
 def _choice(choice: Any, functions: Functions) -> tuple[Any, list[Json]]:
     def name_of(tool: Json) -> str:
-        if tool["type"] not in ("function", "custom", "tool_search"):
+        if tool["type"] not in _TOOL_TYPES.values():
             raise untranslatable(f"a tool_choice of type {tool['type']!r}")
-        return functions.name_of(Target(tool["type"], tool.get("name") or tool["type"], tool.get("namespace")))
+        return functions.name_of(tool["type"], tool.get("name"), tool.get("namespace"))
 
     if not isinstance(choice, dict):
         return choice, functions.tools

@@ -26,6 +26,7 @@ class Functions:
         self.tools: list[Json] = []
         self.targets: dict[str, Target] = {}
         self._declared: set[str] = set()
+        self._names: dict[tuple[str, str | None, str | None], str] = {}
 
     def add(self, tool: Json, namespace: str | None = None) -> None:
         kind, description = tool.get("type"), tool.get("description") or ""
@@ -40,15 +41,20 @@ class Functions:
                 )
         elif kind != "function" and not (kind == "tool_search" and tool.get("execution") == "client"):
             raise untranslatable(f"a tool of type {kind!r}")
-        name = self.name_of(Target(kind, tool.get("name") or kind, namespace))
+        name = self.name_of(kind, tool.get("name"), namespace)
         if name not in self._declared:
             self._declared.add(name)
             self.tools.append(
                 function_tool(name, description, _RAW_INPUT if kind == "custom" else tool.get("parameters"))
             )
 
-    def name_of(self, target: Target) -> str:
+    def name_of(self, tool_type: str, name: str | None, namespace: str | None) -> str:
         """The same on every turn, and unique."""
+        if (tool_type, name, namespace) not in self._names:
+            self._names[tool_type, name, namespace] = self._new_name(Target(tool_type, name or tool_type, namespace))
+        return self._names[tool_type, name, namespace]
+
+    def _new_name(self, target: Target) -> str:
         name = f"{target.namespace.rstrip('_')}__{target.name}" if target.namespace else target.name
         taken = self.targets.get(name, target)
         if taken[1:] != target[1:] or (target.namespace and not _FIT_NAME.fullmatch(name)):

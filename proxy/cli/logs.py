@@ -19,6 +19,8 @@ def log_to_stderr() -> None:
     logging.getLogger("sidelight").setLevel(logging.INFO)
     # aiohttp quotes the bytes of a request that it cannot parse, and they may hold a key.
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
+    # The logging manual's own list of what to turn off for speed.
+    logging._srcfile = None
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
 
 

@@ -67,13 +67,20 @@ async def _serve(file: "ConfigFile") -> None:
     with suppress(asyncio.CancelledError):
         async with running(file) as service:
             click.echo(banner(service))
-            # What start-up made stays for good, so the collector need never look at it again.
-            gc.freeze()
-            gc.set_threshold(20_000)
+            _tune_memory()
             warning = asyncio.create_task(warn_of_faults(service.runtime))
             await stopping.wait()
             warning.cancel()
             log.info("stopping once open streams have ended; signal again to stop now")
+
+
+def _tune_memory() -> None:
+    # What start-up made stays for good, so the collector need never look at it again.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    # glibc keeps up to twice the largest block that it has seen freed, and returns the rest to the kernel. Without
+    # this, every request of a coding agent pays for hundreds of page faults.
+    bytes(4 << 20)
 
 
 def _raise_descriptor_limit() -> None:

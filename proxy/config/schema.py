@@ -357,7 +357,7 @@ class Config(Section):
         for index, upstream in enumerate(self.upstreams):
             url = URL(upstream.base_url)
             if url.port == self.listen.port and reaches_listener(url.host or "", self.listen.host):
-                problem = "is Sidelight's own address; it should be the model server's"
+                problem = f"is Sidelight's own address; if port {url.port} is in use by the model server, change --port"
                 raise KeyProblem(f"upstreams[{index}].base_url", problem)
         return self
 

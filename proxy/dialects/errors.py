@@ -1,6 +1,7 @@
 """A failure, and its shape in each family of API."""
 
 import re
+from itertools import repeat
 from typing import Any
 
 from proxy.jsonio import Json, loads_object
@@ -111,6 +112,6 @@ def objects(value: Any, name: str) -> list[Json]:
     """`value` as the list of objects that the request's field `name` must be. Null is an empty list."""
     if value is None:
         return []
-    if isinstance(value, list) and all(isinstance(member, dict) for member in value):
+    if isinstance(value, list) and all(map(isinstance, value, repeat(dict))):
         return value
     raise invalid(f"{name} should be a list of objects")

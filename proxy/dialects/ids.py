@@ -27,6 +27,8 @@ class Wrapped(NamedTuple):
     original: str
 
 
+MARK = "_sl1"
+"""In every id of ours. Loops over a whole history look for it before they call `unwrap`."""
 _WRAPPED = re.compile(r"[a-z]+_sl1([smhci])[0-9a-f]{24}(?:_(\w*))?", re.ASCII)
 _UNSAFE = re.compile(rb"[^A-Ya-z0-9_]")
 _ESCAPE = re.compile(rb"Z([0-9a-f]{2})")
@@ -39,7 +41,7 @@ def mint(prefix: str, kind: Kind = Kind.ITEM, original: str = "") -> str:
 
 
 def unwrap(identifier: Any) -> Wrapped | None:
-    if not isinstance(identifier, str) or "_sl1" not in identifier or not (match := _WRAPPED.fullmatch(identifier)):
+    if not isinstance(identifier, str) or MARK not in identifier or not (match := _WRAPPED.fullmatch(identifier)):
         return None
     original = _ESCAPE.sub(lambda escape: bytes([int(escape[1], 16)]), (match[2] or "").encode())
     return Wrapped(Kind(match[1]), original.decode(errors="replace") or identifier)
@@ -53,7 +55,7 @@ def original(identifier: Any, *kinds: Kind) -> Any:
 
 def stand_in(marked: str) -> str:
     """The id for a call of ours that `marked` stood for and that is lost. It is the same on every turn."""
-    token = marked.partition("_sl1")[2][1:25]
+    token = marked.partition(MARK)[2][1:25]
     return f"srvtoolu_sl1{Kind.HOSTED}{token}_{token[:9]}"
 
 

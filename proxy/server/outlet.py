@@ -13,6 +13,10 @@ from proxy.jsonio import Json, dumps
 _STREAM_HEADERS = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 
 
+class _HeadersWithFirstWrite(web.StreamResponse):
+    _send_headers_immediately = False
+
+
 class Outlet:
     def __init__(self, request: web.BaseRequest, listen: Listen) -> None:
         self.response: web.StreamResponse | None = None
@@ -35,18 +39,20 @@ class Outlet:
         self.response = web.StreamResponse(status=status, headers=self._with_cors(headers))
         await self.response.prepare(self._request)
 
-    async def write(self, data: bytes) -> None:
+    async def write(self, data: bytes, *, last: bool = False) -> None:
         if not data:
             return
         if self.response is None:
             headers = CIMultiDict(self._stream_headers())
             headers.update(_STREAM_HEADERS)
-            await self.begin(200, headers)
+            self.response = _HeadersWithFirstWrite(headers=self._with_cors(headers))
+            await self.response.prepare(self._request)
         assert self.response is not None
+        self._heartbeat = None if last else self._heartbeat
         self._last_write = self._loop.time()
         self._writes_pending += 1
         try:
-            await self.response.write(data)
+            await (self.response.write_eof(data) if last else self.response.write(data))
         finally:
             self._writes_pending -= 1
 

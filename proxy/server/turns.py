@@ -112,13 +112,15 @@ async def _run(
         exchange.note += f" failed: {error.for_log}"
         await outlet.write(turn.take())
         if outlet.response is not None:
-            await outlet.write(turn.failure(error))
+            await outlet.write(turn.failure(error), last=True)
         elif remote.dialect is dialect and (body := dialect.error_body(error)):
             await outlet.whole(error.status, body, remote.reply_headers)
         else:
             await outlet.json(error.status, dialect.error_shape(error), remote.reply_headers)
     else:
-        if not turn.streaming:
+        if turn.streaming:
+            await outlet.write(turn.take(), last=True)
+        else:
             await outlet.json(200, turn.whole(), remote.reply_headers)
     finally:
         exchange.note += f" web_calls={len(turn.answers)}" if turn.answers else ""

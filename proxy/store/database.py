@@ -71,7 +71,7 @@ class Lane:
             raise sqlite3.OperationalError(self._cause)
         try:
             if self._connection is None:
-                self._connection = sqlite3.connect(_private(self._path), _LOCK_WAIT_S, isolation_level=None)
+                self._connection = sqlite3.connect(_private(self._path), timeout=_LOCK_WAIT_S, isolation_level=None)
                 _prepare(self._connection, self._path)
             with self._connection:
                 return job(self._connection)

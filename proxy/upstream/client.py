@@ -1,7 +1,9 @@
 """The connection pool for model servers, and what we have learned of each."""
 
 import os
+import socket
 from collections.abc import Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -11,10 +13,15 @@ import aiohttp
 from proxy.config.schema import Upstream
 from proxy.dialects.errors import ApiError
 from proxy.upstream.address import address_of
+from proxy.upstream.silence import SilenceWatch
 
 _CONNECT_TIMEOUT_S = 10
 _MOST_MODELS_REMEMBERED = 256
 _MOST_ERROR_BYTES = 1 << 20
+
+_CLOSED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError)
+_dialled: ContextVar[list[bool]] = ContextVar("dialled")
+"""Empty for as long as the request under way has needed no new connection."""
 
 BROKEN = (aiohttp.ClientError, TimeoutError, OSError)
 
@@ -49,9 +56,10 @@ class ModelClient:
         session = self._session = self._session or _new_session()
         address = address_of(upstream.base_url)
         while True:
-            reused: list[bool] = []
+            dialled: list[bool] = []
+            _dialled.set(dialled)
             try:
-                return await session.request(
+                reply = await session.request(
                     method,
                     address.url(target),
                     headers=headers,
@@ -60,13 +68,17 @@ class ModelClient:
                     auto_decompress=decode,
                     proxy=address.outbound_proxy,
                     timeout=_timeout(upstream.idle_timeout_s),
-                    trace_request_ctx=reused,
                 )
             except BROKEN as error:
                 # The server was closing a kept connection as we sent on it, as llama.cpp does after each stream.
-                was_stale = reused and isinstance(error, aiohttp.ServerDisconnectedError | aiohttp.ClientOSError)
+                was_stale = (
+                    not dialled and isinstance(error, _CLOSED) and not isinstance(error, aiohttp.ClientConnectorError)
+                )
                 if not (was_stale and isinstance(body, bytes)):
                     raise failure_of(upstream, error) from None
+            else:
+                SilenceWatch(reply, upstream.idle_timeout_s)
+                return reply
 
     def learned(self, upstream: Upstream, model: str) -> Learned:
         key = upstream.base_url, upstream.model or model[:200]
@@ -79,18 +91,17 @@ class ModelClient:
             await self._session.close()
 
 
-def _new_session() -> aiohttp.ClientSession:
-    async def note_reuse(_session: object, context: Any, _parameters: object) -> None:
-        context.trace_request_ctx.append(True)
+def _dial(address: aiohttp.AddrInfoType) -> socket.socket:
+    _dialled.get().append(True)
+    return socket.socket(*address[:3])
 
-    tracing = aiohttp.TraceConfig()
-    tracing.on_connection_reuseconn.append(note_reuse)
+
+def _new_session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
+        connector=aiohttp.TCPConnector(limit=0, socket_factory=_dial),
         cookie_jar=aiohttp.DummyCookieJar(),
         skip_auto_headers=("Accept", "Content-Type", "User-Agent"),
         max_field_size=1 << 16,
-        trace_configs=[tracing],
     )
 
 

@@ -77,13 +77,13 @@ async def test_it_uses_a_running_proxy(sidelight, configure, home):
     assert not (home / "run.log").exists()
 
 
-async def test_it_avoids_a_port_that_another_program_has(configure, model):
-    configure(listen={"port": int(model.url.split(":")[2])})
+async def test_it_avoids_a_port_that_another_program_has(configure, searx):
+    configure(listen={"port": int(searx.url.split(":")[2])})
 
     finished = await run_command("run", "claude")
 
     assert finished.status == 0
-    assert report(finished)["url"] != model.url
+    assert report(finished)["url"] != searx.url
 
 
 async def test_a_second_agent_outlives_the_first(port):

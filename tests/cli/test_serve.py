@@ -97,8 +97,8 @@ async def test_a_bad_flag_stops_start_up(configure, flags, cause):
     assert (finished.status, cause in finished.stderr, "Traceback" in finished.stderr) == (1, True, False)
 
 
-async def test_a_busy_port_is_explained(configure, model):
-    finished = await run_command("serve", "--config", configure(), "--port", model.url.rpartition(":")[2])
+async def test_a_busy_port_is_explained(configure, searx):
+    finished = await run_command("serve", "--config", configure(), "--port", searx.url.rpartition(":")[2])
     assert (finished.status, "in use" in finished.stderr, "Traceback" in finished.stderr) == (1, True, False)
 
 

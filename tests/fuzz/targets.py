@@ -81,7 +81,7 @@ async def readers(data):
         assert turn.take() + turn.failure(error)
         return
     if not model.damaged:
-        events = grammar.parse_events(b"".join(sent))
+        events = grammar.parse_events(b"".join(sent) + turn.take())
         # A model may repeat or drop its own deltas. Only the structure is ours.
         with suppress(ValueError):
             agent.check(events)

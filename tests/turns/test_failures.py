@@ -85,8 +85,21 @@ async def test_an_error_after_200_is_an_error(streaming_agent, model, error):
 
 
 async def test_a_stalled_model_times_out(any_agent, model):
-    model.script([Text("Hm"), Wait(asyncio.Event())])
+    async def stalls(request):
+        response = await raw()(request)
+        for chunk in stream_for(request, [Text("Hm")])[:2]:
+            await asyncio.sleep(0.02)
+            await response.write(chunk)
+        await asyncio.Event().wait()
+
+    model.script(stalls)
     assert "silent" in (await (await any_agent(upstream={"idle_timeout_s": 0.2})).failure())["message"]
+
+
+async def test_a_model_that_never_begins_times_out(agent_for, model):
+    model.script([Wait(asyncio.Event())])
+    agent = await agent_for("messages", stream=False, upstream={"idle_timeout_s": 0.2})
+    assert "silent" in (await agent.failure())["message"]
 
 
 async def test_a_server_that_lingers_after_its_last_event_holds_no_one_up(streaming_agent, model):

@@ -15,7 +15,12 @@ def record_of(rounds: list[Json], said: Json, results: list[Json], sources: list
 
 async def replay(messages: list[Json], offer: Offer, setting: Setting) -> tuple[list[Json], list[Source]]:
     """Returns `messages` itself if nothing in it needs to change."""
-    marked = {position: mark for position, message in enumerate(messages) if (mark := _mark_of(message))}
+    marked = {
+        position: call["id"]
+        for position, message in enumerate(messages)
+        for call in message.get("tool_calls") or ()
+        if ids.MARK in str(call.get("id")) and ids.is_kind(call["id"], Kind.HIDDEN)
+    }
     if not marked:
         return messages, []
     records = await setting.records.load(marked.values())
@@ -37,12 +42,6 @@ async def replay(messages: list[Json], offer: Offer, setting: Setting) -> tuple[
 
 def tool_message(call_id: str, text: str) -> Json:
     return {"role": "tool", "tool_call_id": call_id, "content": text}
-
-
-def _mark_of(message: Json) -> str | None:
-    return next(
-        (call["id"] for call in message.get("tool_calls") or () if ids.is_kind(call.get("id"), Kind.HIDDEN)), None
-    )
 
 
 def _expired(mark: str, message: Json, name: str) -> Json:

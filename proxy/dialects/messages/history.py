@@ -27,13 +27,14 @@ class History:
         self._offer = offer
         self._setting = setting
         self._call_ids: set[str] = set()
+        self._unchanged: list[Json] = []
         self._has_fetched = False
 
     async def replay(self, messages: list[Json]) -> list[Json]:
         """Returns `messages` itself if nothing in it needs to change."""
-        blocks = [block for message in messages for block in blocks_of(message) if isinstance(block, dict)]
+        blocks = [b for m in messages if type(m.get("content")) is list for b in m["content"] if type(b) is dict]
         if not any(map(self._changes, blocks)):
-            self._call_ids = {str(block.get("id")) for block in blocks if block.get("type") == "tool_use"}
+            self._unchanged = blocks
             return messages
         marked = [block["id"] for block in blocks if ids.is_kind(block.get("id"), Kind.HIDDEN)]
         if marked:
@@ -42,6 +43,7 @@ class History:
         return self.convert(messages)
 
     def convert(self, messages: list[Json]) -> list[Json]:
+        self._call_ids |= {str(block.get("id")) for block in self._unchanged if block.get("type") == "tool_use"}
         # The hosted API may answer a call at the start of its next message.
         results = {str(b.get("tool_use_id")): b for m in messages for b in blocks_of(m) if _type(b) in RESULT_TYPES}
         converted: list[Json] = []
@@ -117,9 +119,10 @@ class History:
         if kind == "text":
             return bool(block.get("citations")) and len(self._citations(block)) < len(block["citations"])
         if kind == "tool_use":
-            return bool(ids.original(block.get("id"), *_MARKS) != block.get("id"))
+            return ids.MARK in str(block.get("id")) and bool(ids.original(block["id"], *_MARKS) != block["id"])
         if kind == "tool_result":
-            return self._setting.intercept and any(_type(part) == "tool_reference" for part in blocks_of(block))
+            has_parts = type(block.get("content")) is list and self._setting.intercept
+            return has_parts and "tool_reference" in map(_type, block["content"])
         if kind == "server_tool_use":
             return self._converts(block, {})
         return holds_envelope(block) or self._drops(block)

@@ -13,6 +13,8 @@ from proxy.dialects.tools import Offer, Setting
 from proxy.jsonio import Json, dumps_text
 from proxy.values import Source
 
+_REPLAYED_TYPES = ("web_search_call", "reasoning")
+
 
 class History:
     def __init__(self, offer: Offer, setting: Setting) -> None:
@@ -22,10 +24,11 @@ class History:
 
     async def replay(self, items: list[Json]) -> list[Json]:
         """Returns `items` itself if nothing in it needs to change."""
-        if not any(self._is_search(item) or self._drops(item) or _is_marked(item) for item in items):
+        unusual = [i for i in items if i.get("type") in _REPLAYED_TYPES or ids.MARK in str(i.get("call_id"))]
+        if not any(self._is_search(item) or self._drops(item) or _is_marked(item) for item in unusual):
             return items
         records = self._setting.records
-        if marks := [item["call_id"] for item in items if _is_marked(item)]:
+        if marks := [item["call_id"] for item in unusual if _is_marked(item)]:
             items = _with_hidden_searches(items, await records.load(marks))
         return self.convert(items, await records.load(item["id"] for item in items if _made_here(item)))
 

@@ -37,7 +37,7 @@ async def resolve(items: list[Json], previous: str | None, records: Records) -> 
             raise not_found(previous)
         thread = Thread(items, ancestors, last["upstream_previous"])
         items = [*(item for ancestor in ancestors for item in chain[ancestor]["items"]), *items]
-    references = [item["id"] for item in items if _is_reference(item)]
+    references = [item["id"] for item in items if "id" in item and _is_reference(item)]
     found = await records.load(map(_item_key, references))
     if found or any(map(ids.unwrap, references)):
         items = [resolved for item in items for resolved in _resolved(item, found)]
