@@ -13,6 +13,7 @@ Json = dict[str, Any]
 
 loads_standard = msgspec.json.Decoder().decode
 """Without the second try, for a caller that has its own."""
+_split_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _encoder = msgspec.json.Encoder()
 
 
@@ -32,6 +33,15 @@ def dumps(value: Any) -> bytes:
         return _encoder.encode(value)
     except UnicodeEncodeError:
         return json.dumps(value, separators=(",", ":")).encode()
+
+
+def dumps_edited(edited: Json, original: Json, document: bytes) -> bytes:
+    """`original` was read from `document`. A field that is still the same object is copied, not encoded again."""
+    try:
+        spans = _split_fields(document)
+        return _encoder.encode({k: spans[k] if v is original.get(k, spans) else v for k, v in edited.items()})
+    except ValueError:
+        return dumps(edited)
 
 
 def dumps_lines(values: list[Json]) -> bytes:

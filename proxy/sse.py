@@ -5,6 +5,7 @@ never decode before splitting, and we escape those three for the clients that do
 """
 
 import re
+from functools import lru_cache
 from itertools import groupby, repeat
 from operator import contains, itemgetter
 
@@ -52,6 +53,12 @@ class Framer:
                 return [_garbled(f"is over {MAX_EVENT_BYTES >> 20} MiB")] if len(pending) > MAX_EVENT_BYTES else []
             chunk = bytes(pending)
             pending.clear()
+        head, _, data = chunk.partition(b"data: ")
+        if data.find(b"\n") == len(data) - 2 > 0 and data[-1] == 10 and head.find(b"\n") == len(head) - 1:
+            # A model at its own pace sends one frame at a time, and each is read with cold caches, so do little.
+            event = loads_object(data)
+            if event is not None and (not head or "type" in event):
+                return [event]
         events, rest = _plain_events(chunk)
         if rest:
             *frames, unfinished = rest.split(b"\n\n")
@@ -113,16 +120,24 @@ def _parse(frame: bytes) -> Json | None:
 
 
 def encode(events: list[Json], *, named: bool) -> bytes:
-    frames = []
-    for name, run in groupby(events, _name_of if named else type):
-        alike = list(run)
-        if isinstance(alike[0], Opaque):
-            frames += [event.frame for event in alike if isinstance(event, Opaque)]
-            continue
-        head = b"event: %b\ndata: " % dumps(name)[1:-1] if named else b"data: "
-        frames += head, dumps_lines(alike)[:-1].replace(b"\n", b"\n\n" + head), b"\n\n"
-    stream = b"".join(frames)
+    if len(events) == 1:
+        stream = _frames(events, named)
+    else:
+        stream = b"".join([_frames(list(alike), named) for _, alike in groupby(events, _name_of if named else type)])
     if not stream.isascii():
         for raw, escaped in _ESCAPES:
             stream = stream.replace(raw, escaped)
     return stream
+
+
+def _frames(alike: list[Json], named: bool) -> bytes:
+    if type(alike[0]) is Opaque:
+        return b"".join(event.frame for event in alike if isinstance(event, Opaque))
+    head = _head(alike[0]["type"]) if named else b"data: "
+    lines = dumps_lines(alike)
+    return head + (lines if len(alike) == 1 else lines.replace(b"\n", b"\n\n" + head, len(alike) - 1)) + b"\n"
+
+
+@lru_cache(maxsize=128)
+def _head(name: str) -> bytes:
+    return b"event: %b\ndata: " % dumps(name)[1:-1]

@@ -364,6 +364,6 @@ class Config(Section):
     def upstream_for(self, model: str) -> Upstream | None:
         name = model.lower()
         for upstream in self.upstreams:
-            if any(fnmatchcase(name, pattern.lower()) for pattern in upstream.models):
+            if "*" in upstream.models or any(fnmatchcase(name, pattern.lower()) for pattern in upstream.models):
                 return upstream
         return None

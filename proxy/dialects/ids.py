@@ -4,8 +4,8 @@ The form is PREFIX_sl1 KIND TOKEN _ORIGINAL, in letters, digits and underscores.
 histories, so version 1 must be read for ever.
 """
 
+import os
 import re
-import secrets
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -36,8 +36,14 @@ _ESCAPE = re.compile(rb"Z([0-9a-f]{2})")
 
 def mint(prefix: str, kind: Kind = Kind.ITEM, original: str = "") -> str:
     """Unguessable, so it may serve as a key in the store."""
-    escaped = _UNSAFE.sub(lambda match: b"Z%02x" % match[0][0], original.encode(errors="replace")).decode()
-    return f"{prefix}_sl1{kind}{secrets.token_hex(12)}{'_' if escaped else ''}{escaped}"
+    minted = prefix + MARK + kind + os.urandom(12).hex()
+    if not original:
+        return minted
+    return f"{minted}_{_UNSAFE.sub(_escape, original.encode(errors='replace')).decode()}"
+
+
+def _escape(unsafe: re.Match[bytes]) -> bytes:
+    return b"Z%02x" % unsafe[0][0]
 
 
 def unwrap(identifier: Any) -> Wrapped | None:

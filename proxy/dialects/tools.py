@@ -13,6 +13,7 @@ from proxy.values import PAGE_CHARS, ErrorCode, Recency
 
 ToolKind = Literal["web_search", "web_fetch"]
 
+_ANYWHERE = Domains()
 _DEFAULT_FETCHES = 10
 _MOST_FETCHES = 20
 CHARS_PER_TOKEN = 4
@@ -69,7 +70,7 @@ class Tool:
     shown: bool = True
     """False if the client declared no hosted tool, and so is sent no blocks for its calls."""
     declaration: Json = field(default_factory=dict)
-    domains: Domains = field(default_factory=Domains)
+    domains: Domains = _ANYWHERE
     country: str | None = None
     default_count: int | None = None
     page_chars: int = PAGE_CHARS
@@ -115,7 +116,7 @@ class Offer:
             return None
         tool = self.tools[name] = self._tool(kind, name, whole_number(declaration, "max_uses"))
         tool.declaration = declaration
-        tool.domains = narrowed(Domains(), declaration.get("filters") or declaration)
+        tool.domains = narrowed(tool.domains, declaration.get("filters") or declaration)
         location = declaration.get("user_location") or {}
         country = (location.get("approximate") or location).get("country")
         if isinstance(country, str) and len(country) == 2 and country.isascii() and country.isalpha():
@@ -182,6 +183,8 @@ def hosted_kind(tool_type: Any) -> ToolKind | None:
 
 def narrowed(domains: Domains, filters: Json) -> Domains:
     lists = [filters.get(key) or [] for key in ("allowed_domains", "blocked_domains")]
+    if not any(lists):
+        return domains
     if not all(isinstance(entries, list) and all(isinstance(entry, str) for entry in entries) for entries in lists):
         raise invalid("allowed_domains and blocked_domains should be lists of strings")
     try:

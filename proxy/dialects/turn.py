@@ -53,16 +53,12 @@ class Turn(ABC):
 
     def answer(self, answers: Sequence[Answer]) -> None:
         """Takes the answers to `calls`, and either readies the next round or closes the response."""
-        self.answers += answers
-        self.sources += [source for answer in answers for source in answer.links]
-        refused = {a.call.tool.name for a in answers if a.error == "max_uses_exceeded" or a.call.tool.refusal}
-        for name in refused:
-            self.offer.tools[name].refused_rounds += 1
         waiting = bool(answers) and not self._called_client()
+        if answers:
+            self._count(answers)
         if waiting and any(limit <= self.output_tokens for limit in self._limits.values()):
             self.out_of_tokens = True
-        hopeless = any(tool.hopeless for tool in self.offer.tools.values())
-        self.goes_on = waiting and not self.out_of_tokens and not hopeless
+        self.goes_on = waiting and not self.out_of_tokens and not any(t.hopeless for t in self.offer.tools.values())
         self._show(answers)
         self.calls = []
         if self.goes_on:
@@ -70,6 +66,12 @@ class Turn(ABC):
             self._ready_next_round()
         else:
             self._close(NO_ANSWER if waiting and not self.out_of_tokens else None)
+
+    def _count(self, answers: Sequence[Answer]) -> None:
+        self.answers += answers
+        self.sources += [source for answer in answers for source in answer.links]
+        for name in {a.call.tool.name for a in answers if a.error == "max_uses_exceeded" or a.call.tool.refusal}:
+            self.offer.tools[name].refused_rounds += 1
 
     def take(self) -> bytes:
         """What to write to the client now."""

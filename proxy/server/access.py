@@ -42,7 +42,12 @@ def check_key(headers: Mapping[str, str], listen: Listen, *, exposed: bool) -> s
         keys = [key for key in keys if any(hmac.compare_digest(key, good) for good in accepted)]
         if not keys:
             raise ApiError(401, "send one of listen.api_keys, as a bearer token or in x-api-key", "invalid_api_key")
-    return hashlib.sha256(b"scope:" + keys[0]).hexdigest()[:32] if keys else ""
+    return _scope_of(keys[0]) if keys else ""
+
+
+@lru_cache(maxsize=64)
+def _scope_of(key: bytes) -> str:
+    return hashlib.sha256(b"scope:" + key).hexdigest()[:32]
 
 
 def check_not_a_form(headers: Mapping[str, str]) -> None:

@@ -42,11 +42,11 @@ async def read_json(request: web.BaseRequest, listen: Listen) -> tuple[bytes, Js
         raise ApiError(415, f"Content-Encoding {encoding[:40]!r} is not supported; use gzip, deflate, zstd or none")
     _check_size(request.content_length or 0, most_mb)
     await invite_body(request)
-    chunks, size = [], 0
+    received = io.BytesIO()
     while chunk := request.content.read_nowait() or await _more(request.content, listen):
-        chunks.append(chunk)
-        _check_size(size := size + len(chunk), most_mb)
-    body = b"".join(chunks)
+        received.write(chunk)
+        _check_size(received.tell(), most_mb)
+    body = received.getvalue()
     if encoding != "identity":
         try:
             body = await asyncio.to_thread(_DECODERS[encoding], body, (most_mb << 20) + 1)

@@ -10,7 +10,6 @@ from proxy.dialects.errors import ApiError
 from proxy.dialects.messages import claude_code
 from proxy.dialects.model import Model, estimate_tokens
 from proxy.dialects.turn import Turn
-from proxy.jsonio import Json
 from proxy.loop import run_turn
 from proxy.server.access import check_not_a_form
 from proxy.server.body import read_json
@@ -28,10 +27,10 @@ _TRANSLATORS: dict[Dialect, Translate] = {MESSAGES: messages_request.translate, 
 
 
 async def serve_turn(exchange: Exchange, dialect: Dialect) -> None:
-    body, request, remote, turn = await _begin(exchange, dialect)
+    remote, turn = await _begin(exchange, dialect)
     upstream = remote.upstream
     if turn is None or not (upstream.intercept or remote.dialect is not dialect):
-        await _relay_round(exchange, remote, _body_for(remote, body, request, turn))
+        await _relay_round(exchange, remote, _body_for(remote, turn))
         return
     model: Model = remote
     if remote.dialect is CHAT:
@@ -48,10 +47,10 @@ async def serve_turn(exchange: Exchange, dialect: Dialect) -> None:
 
 
 async def count_tokens(exchange: Exchange) -> None:
-    body, request, remote, turn = await _begin(exchange, MESSAGES)
-    counted = turn.request if turn else request
+    remote, turn = await _begin(exchange, MESSAGES)
+    counted = turn.request if turn else remote.received[1]
     if remote.dialect is MESSAGES:
-        async with await remote.post(_body_for(remote, body, request, turn), "/count_tokens") as reply:
+        async with await remote.post(_body_for(remote, turn), "/count_tokens") as reply:
             answer = await read_error(reply, remote.upstream)
             if not lacks_route(reply.status, answer):
                 await pass_whole(exchange, reply, answer)
@@ -61,7 +60,7 @@ async def count_tokens(exchange: Exchange) -> None:
     await exchange.outlet.json(200, {"input_tokens": estimate_tokens(counted)})
 
 
-async def _begin(exchange: Exchange, dialect: Dialect) -> tuple[bytes, Json, RemoteModel, Turn | None]:
+async def _begin(exchange: Exchange, dialect: Dialect) -> tuple[RemoteModel, Turn | None]:
     body, request = await read_json(exchange.request, exchange.config.listen)
     upstream, caller = exchange.route(request)
     bridged = upstream.api == "chat" and dialect is not CHAT
@@ -75,11 +74,12 @@ async def _begin(exchange: Exchange, dialect: Dialect) -> tuple[bytes, Json, Rem
     if bridged:
         for_chat_model(headers)
     runtime, query = exchange.runtime, f"?{query}" if query and not bridged else ""
-    remote = RemoteModel(runtime.models, upstream, CHAT if bridged else dialect, headers, query, caller, runtime.record)
-    return body, request, remote, turn
+    spoken = CHAT if bridged else dialect
+    return RemoteModel(runtime.models, upstream, spoken, headers, query, caller, runtime.record, (body, request)), turn
 
 
-def _body_for(remote: RemoteModel, body: bytes, request: Json, turn: Turn | None) -> bytes:
+def _body_for(remote: RemoteModel, turn: Turn | None) -> bytes:
+    body, request = remote.received
     return remote.encode(turn.request if turn else request) if turn or remote.upstream.model else body
 
 

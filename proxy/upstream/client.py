@@ -1,5 +1,6 @@
 """The connection pool for model servers, and what we have learned of each."""
 
+import io
 import os
 import socket
 from collections.abc import Mapping
@@ -17,6 +18,7 @@ from proxy.upstream.silence import SilenceWatch
 
 _CONNECT_TIMEOUT_S = 10
 _MOST_MODELS_REMEMBERED = 256
+_LARGE_BYTES = 1 << 20
 _MOST_ERROR_BYTES = 1 << 20
 
 _CLOSED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError)
@@ -55,6 +57,8 @@ class ModelClient:
     ) -> aiohttp.ClientResponse:
         session = self._session = self._session or _new_session()
         address = address_of(upstream.base_url)
+        # aiohttp copies bytes whole to join them to the headers, and sends a file in pieces.
+        is_large = isinstance(body, bytes) and len(body) > _LARGE_BYTES
         while True:
             dialled: list[bool] = []
             _dialled.set(dialled)
@@ -63,7 +67,7 @@ class ModelClient:
                     method,
                     address.url(target),
                     headers=headers,
-                    data=body,
+                    data=io.BytesIO(body) if is_large else body,
                     allow_redirects=False,
                     auto_decompress=decode,
                     proxy=address.outbound_proxy,

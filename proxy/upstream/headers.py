@@ -19,12 +19,11 @@ FRAMING = ("content-encoding", "content-length")
 
 def end_to_end(headers: Mapping[str, str], also_dropped: Collection[str] = ()) -> CIMultiDict[str]:
     kept = CIMultiDict(headers)
+    dropped = _HOP_BY_HOP.union(also_dropped)
     for named in kept.getall("connection", ()):
-        for name in named.split(","):
-            kept.popall(name.strip(), None)
-    for name in (*_HOP_BY_HOP, *also_dropped):
-        if name in kept:
-            del kept[name]
+        dropped.update(named.lower().replace(" ", "").split(","))
+    for name in dropped.intersection(map(str.lower, kept)):
+        del kept[name]
     return kept
 
 

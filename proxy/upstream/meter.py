@@ -1,8 +1,8 @@
 """Counts a model round for the ledger by finding its usage in the bytes, so a relayed stream is never parsed."""
 
 import json
-import re
 import time
+from contextlib import suppress
 
 from proxy.config.schema import Upstream
 from proxy.dialects.turn import tokens
@@ -11,7 +11,7 @@ from proxy.values import Caller, Entry
 
 _WINDOW_BYTES = 1024
 _KEY = b'"usage"'
-_USAGE = re.compile(r'"usage"\s*:\s*(?=\{)')
+_TAIL = -len(_KEY)
 _read_value = json.JSONDecoder().raw_decode
 
 
@@ -21,28 +21,30 @@ class Meter:
         self._upstream = upstream
         self._caller = caller
         self._started = time.monotonic()
-        self._head = b""
+        self._first = b""
+        self._moved_on = False
         self._last = b""
         self._carried = b""
 
     def see(self, chunk: bytes) -> None:
         """Messages gives its input counts first, and every dialect gives its other counts last."""
-        if len(self._head) < _WINDOW_BYTES:
-            self._head += chunk[:_WINDOW_BYTES]
         text = self._carried + chunk
         at = text.rfind(_KEY)
-        if at >= 0:
-            self._last = text[at : at + _WINDOW_BYTES]
-        self._carried = text[at:] if 0 <= at > len(text) - _WINDOW_BYTES else text[-len(_KEY) :]
+        if at < 0:
+            self._carried = text[_TAIL:]
+            return
+        if len(self._first) < _WINDOW_BYTES and not self._moved_on:
+            start = text.find(_KEY)
+            self._first, self._moved_on = text[start : start + _WINDOW_BYTES], start < at
+        self._last = text[at : at + _WINDOW_BYTES]
+        self._carried = text[at:] if len(self._last) < _WINDOW_BYTES else text[_TAIL:]
 
     def entry(self) -> Entry:
-        text = (self._head + b"\n" + self._last).decode("latin-1")
         usage: Json = {}
-        for match in _USAGE.finditer(text):
-            try:
-                usage |= {name: count for name, count in _read_value(text, match.end())[0].items() if count}
-            except (ValueError, RecursionError):
-                continue
+        for window in dict.fromkeys((self._first, self._last)):
+            with suppress(ValueError, RecursionError, AttributeError):
+                counts, _ = _read_value(window[len(_KEY) :].lstrip(b": \t\r\n").decode("latin-1"))
+                usage |= {name: count for name, count in counts.items() if count}
         # Messages counts cached tokens apart from the rest of the prompt.
         parts = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
         prompt = tokens(usage, "prompt_tokens") or sum(tokens(usage, part) for part in parts)

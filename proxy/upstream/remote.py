@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import repeat
 
 import aiohttp
 from multidict import CIMultiDict
@@ -14,13 +13,15 @@ from proxy.config.schema import Upstream
 from proxy.dialects.dialect import Dialect
 from proxy.dialects.errors import ApiError
 from proxy.dialects.model import Events
-from proxy.jsonio import Json, dumps, loads_object
+from proxy.jsonio import Json, dumps, dumps_edited, loads_object
 from proxy.upstream.advice import advise
 from proxy.upstream.client import BROKEN, ModelClient, failure_of, read_bounded, read_error
 from proxy.upstream.headers import FRAMING, end_to_end
 from proxy.upstream.meter import Meter
 from proxy.values import Caller, Entry
 
+_LARGE_BYTES = 16 << 10
+_HISTORY = ("messages", "input")
 # Time for the end of the body to follow the last event, which lets the connection be used again.
 _LINGER_S = 0.05
 _DESCRIBES_BODY = (*FRAMING, "etag", "content-md5", "date", "server")
@@ -35,11 +36,17 @@ class RemoteModel:
     query: str
     caller: Caller
     record: Callable[[Entry], None]
+    received: tuple[bytes, Json]
+    """The client's request, and what it parsed to."""
     reply_headers: CIMultiDict[str] = field(default_factory=CIMultiDict)
     """Those of the latest reply that still hold once we have rewritten its body."""
 
     def encode(self, request: Json) -> bytes:
-        return dumps(request | {"model": self.upstream.model} if self.upstream.model else request)
+        request = request | {"model": self.upstream.model} if self.upstream.model else request
+        body, original = self.received
+        # Most of a large request is its history, which most turns leave as it is.
+        reuses = len(body) > _LARGE_BYTES and any(request.get(key, body) is original.get(key) for key in _HISTORY)
+        return dumps_edited(request, original, body) if reuses else dumps(request)
 
     async def post(self, body: bytes, subpath: str = "") -> aiohttp.ClientResponse:
         target = f"/v1{self.dialect.path}{subpath}{self.query}"
@@ -65,15 +72,16 @@ class RemoteModel:
                 if chunk.lstrip().startswith(b"{"):
                     yield self._events_of(chunk + await read_bounded(reply, sse.MAX_EVENT_BYTES), meter)
                     return
-                framer = sse.Framer()
+                framer, last_events = sse.Framer(), self.dialect.last_events
                 while chunk:
                     meter.see(chunk)
                     if events := framer.feed(chunk):
-                        if (end := self._end_of(events)) is not None:
-                            meter.outcome = "ok"
-                            yield events[: end + 1]
-                            await _linger(reply)
-                            return
+                        for event in events:
+                            if event.get("type") in last_events:
+                                meter.outcome = "ok"
+                                yield events[: events.index(event) + 1]
+                                await _linger(reply)
+                                return
                         yield events
                     try:
                         chunk = await read()
@@ -94,13 +102,6 @@ class RemoteModel:
             if any(event.get("error") or event.get("type") in ("error", "response.failed") for event in events[-2:]):
                 meter.outcome = "error"
             self.record(meter.entry())
-
-    def _end_of(self, events: list[Json]) -> int | None:
-        types = list(map(dict.get, events, repeat("type")))
-        for last in self.dialect.last_events:
-            if last in types:
-                return types.index(last)
-        return None
 
     def _events_of(self, body: bytes, meter: Meter) -> list[Json]:
         meter.see(body)

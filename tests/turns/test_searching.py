@@ -5,7 +5,7 @@ import json
 import pytest
 from aiohttp import web
 
-from tests.support.agents import tool_names, tool_results
+from tests.support.agents import conversation, tool_names, tool_results
 from tests.support.model import Call, End, Text, Thinking, search
 
 
@@ -242,3 +242,10 @@ async def test_obvious_variants_of_the_arguments(streaming_agent, model, searx, 
     model.script([Call("web_search", arguments)], [Text("Done.")])
     await (await streaming_agent()).say()
     assert searx.queries == ["tides"]
+
+
+@pytest.mark.parametrize("words", ["é word " * 300_000, "\ud83d word " * 9000], ids=["2 MB", "lone surrogate"])
+async def test_a_large_history_reaches_the_model_whole_in_every_round(streaming_agent, model, words):
+    model.script([search("tides")], [Text("Done.")])
+    await (await streaming_agent(upstream={"model": "renamed"})).say(words)
+    assert [(conversation(body)[0]["content"], body["model"]) for body in model.bodies] == [(words, "renamed")] * 2

@@ -94,8 +94,9 @@ class MessagesTurn(Turn):
     def _open_message(self, event: Json) -> None:
         if not self._message:
             usage = {"input_tokens": 0, "output_tokens": 0} | self._usage
-            shell = {"id": ids.mint("msg"), "type": "message", "role": "assistant", "model": self.request.get("model")}
+            shell = {"id": None, "type": "message", "role": "assistant", "model": self.request.get("model")}
             self._message = shell | event.get("message", {}) | {"content": [], "usage": usage}
+            self._message["id"] = self._message["id"] or ids.mint("msg")
             self._events.append(event | {"message": self._message})
 
     def _start_block(self, event: Json) -> None:
