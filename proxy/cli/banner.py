@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterable
 
 from proxy.agents import PLACEHOLDER_KEY, setup_lines
+from proxy.cli.terminal import plain
 from proxy.config.schema import Config, Upstream
 from proxy.runtime import Runtime
 from proxy.search.plan import plan
@@ -31,7 +32,7 @@ def summary(service: Service) -> str:
 
 
 def _table(rows: Iterable[tuple[str, str]]) -> str:
-    return "\n".join(f"  {label:<14} {text}" for label, text in rows)
+    return "\n".join(f"  {label:<14} {plain(text)}" for label, text in rows)
 
 
 def _describe(upstream: Upstream) -> str:

@@ -15,7 +15,7 @@ from proxy.jsonio import Json
 
 def read_document(content: bytes) -> Json:
     try:
-        document = json.loads(content, object_pairs_hook=_refuse_repeats)
+        document = json.loads(content, object_pairs_hook=_refuse_repeats, parse_float=_number)
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"not valid JSON: {error}") from None
     if not isinstance(document, dict):
@@ -31,6 +31,11 @@ def build_config(document: Json, secrets: Secrets | Mapping[str, str] | None = N
     except ValidationError as error:
         problems = dict(map(_describe, error.errors(include_input=False)))
         raise ConfigError("\n".join(f"{path}: {text}" for path, text in problems.items()), problems) from None
+
+
+def _number(text: str) -> float:
+    """Some tools write 3000 as 3000.0."""
+    return int(float(text)) if float(text).is_integer() else float(text)
 
 
 def _refuse_repeats(pairs: list[tuple[str, Any]]) -> Json:

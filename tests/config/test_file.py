@@ -28,6 +28,7 @@ def test_a_file_as_windows_saves_it(load, encoding):
 
 def test_values_as_people_type_them(load):
     search = {"active": "Brave", "language": "DE_at", "safe_search": "Strict", "providers": {"SearXNG": {}}}
+    search["timeout_ms"] = 3000.0
     config = load({"upstreams": [{"api": "Chat", "base_url": " http://h/v1/ "}], "search": search}).current
     assert (config.upstreams[0].api, config.upstreams[0].base_url) == ("chat", "http://h/v1")
     assert (config.search.active, config.search.language, list(config.search.providers)) == (

@@ -11,6 +11,7 @@ FOUND = {
     "one call's end while another is open": "10737472686e6701",
     "a text delta while a reasoning item is open": "010001020703040506050708090a0b0c0d0e0f10111213147f",
     "open calls that the final response lists in another order": "0b0b0b532a713d4a",
+    "a type that is a list": "001aa420",
     "a block that is a string": "00e801a602030405060708090a0b0c0d0e0f10117f",
 }
 

@@ -88,7 +88,7 @@ class MessagesTurn(Turn):
                 self._stop = event
             elif kind == "error" or (kind is None and event.get("error")):
                 raise ApiError.from_event(event)
-            elif kind and event is not sse.DONE and (self._message or kind != "ping"):
+            elif isinstance(kind, str) and event is not sse.DONE and (self._message or kind != "ping"):
                 self._events.append(event)
 
     def _open_message(self, event: Json) -> None:

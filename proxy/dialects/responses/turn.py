@@ -76,7 +76,7 @@ class ResponsesTurn(Turn):
                 self._add(event)
             elif "output_index" in event or "item_id" in event or kind == "response.output_item.done":
                 self._about_item(event)
-            elif kind and event is not sse.DONE:
+            elif isinstance(kind, str) and event is not sse.DONE:
                 self._events += [*self._opening({}), event]
 
     def _opening(self, response: Json) -> list[Json]:
