@@ -111,10 +111,17 @@ async def test_unknown_items_and_events_pass(agent_for, model):
         {"type": "response.novel"},
         {"type": "response.output_item.done", **at},
     ]
-    model.script(raw(created, *events, completed | {"response": completed["response"] | {"novel": 1}}))
+    model.script(
+        raw(
+            created,
+            {"type": "response.early", "item_id": "none"},
+            *events,
+            completed | {"response": completed["response"] | {"novel": 1}},
+        )
+    )
     reply = await (await agent_for("responses")).say()
     assert (reply.body["output"], reply.body["novel"]) == ([item], 1)
-    assert "response.novel" in [event["type"] for event in reply.events]
+    assert {"response.novel", "response.early"} < {event["type"] for event in reply.events}
 
 
 async def test_pages_may_be_opened_unless_the_client_says_not(agent, model):

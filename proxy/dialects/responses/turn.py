@@ -26,6 +26,7 @@ from proxy.jsonio import Json
 _ID_PREFIXES = {"message": "msg", "reasoning": "rs", "function_call": "fc", "custom_tool_call": "ctc"}
 # A shorter id may recur in another response, so it can't be a key in the store.
 _LEAST_UNIQUE_ID_CHARS = 16
+_PIECES = tuple(f"response.{part}" for part in ("output_", "content_", "function_", "custom_", "reasoning", "refusal"))
 _ECHOED = ("instructions", "previous_response_id", "max_output_tokens", "max_tool_calls")
 
 
@@ -109,6 +110,9 @@ class ResponsesTurn(Turn):
                 self._finish(slot, event)
             return
         if slot is None:
+            # A piece of an item that is not open would break the client. Unknown events still pass.
+            if not kind.startswith(_PIECES):
+                self._events += [*self._opening({}), event]
             return
         if kind.startswith(("response.output_text.", "response.content_part.")):
             event.setdefault("content_index", 0)
@@ -202,10 +206,9 @@ class ResponsesTurn(Turn):
         round_ids = [item.get("call_id") or item["id"] for item in said]
         for (item, index, origin), answer in zip(self._searches, answers, strict=True):
             item |= finished_item(item, answer, self._include)
-            self._round_records[item["id"]] = search_record(
-                answer, origin.item, [] if self._round_records else round_ids
-            )
-            self.records.keep(item["id"], self._round_records[item["id"]])
+            record = search_record(answer, origin.item, [] if self._round_records else round_ids)
+            self._round_records[item["id"]] = record
+            self.records.keep(item["id"], record)
             if index is not None:
                 done = {"type": "response.output_item.done", "output_index": index, "item": item}
                 self._events += [_progress("completed", item, index), done]
@@ -225,12 +228,11 @@ class ResponsesTurn(Turn):
         outputs = [item for item in items if item["type"] == "function_call_output"]
         request["input"] = outputs if request.get("conversation") else [*request["input"], *items]
         choice = request.get("tool_choice")
-        if (choice == "required" and self._any_call_will_do()) or (
-            isinstance(choice, dict) and choice.get("name") in self.offer.tools
-        ):
+        options = choice if isinstance(choice, dict) else {}
+        if options.get("name") in self.offer.tools or (choice == "required" and self._any_call_will_do()):
             request["tool_choice"] = "auto"
-        elif isinstance(choice, dict) and "mode" in choice and self._any_call_will_do():
-            request["tool_choice"] = choice | {"mode": "auto"}
+        elif "mode" in options and self._any_call_will_do():
+            request["tool_choice"] = options | {"mode": "auto"}
         tools = request.get("tools") or []
         self._drop_withdrawn(tools, [tool.get("name") for tool in tools])
         self._begin_round()
@@ -292,10 +294,8 @@ class ResponsesTurn(Turn):
 
 def _is_call(item: Json) -> bool:
     """Whether the model now waits for someone to answer it."""
-    return ("call_id" in item and item.get("execution") != "server") or item["type"] in (
-        "function_call",
-        "mcp_approval_request",
-    )
+    always = item["type"] in ("function_call", "mcp_approval_request")
+    return always or ("call_id" in item and item.get("execution") != "server")
 
 
 def _progress(stage: str, item: Json, index: int) -> Json:
