@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import subprocess
+import sys
 
 import pytest
 from aiohttp import web
@@ -125,3 +127,14 @@ async def test_a_server_elsewhere_is_asked_for_its_key_even_if_it_lists_its_mode
     await asyncio.to_thread(CliRunner().invoke, main, ["config", "--probe", model.url], input="\nits-key\n\n\nn\n\n")
 
     assert ConfigFile().current.upstreams[0].api_key.value == "its-key"
+
+
+async def test_piped_answers_include_the_key(locked_chat_model):
+    command = sys.executable, "-m", "proxy", "config", "--probe", locked_chat_model.url
+    answers = b"1\r\nmodel-key\r\n1\r\n1\r\nn\r\ny\r\n"
+
+    done = await asyncio.to_thread(subprocess.run, command, input=answers, capture_output=True, timeout=60)
+
+    assert (done.returncode, done.stderr.count(b"Warning")) == (0, 0)
+    assert b"model-key" not in done.stdout
+    assert ConfigFile().current.upstreams[0].api_key.value == "model-key"

@@ -1,5 +1,6 @@
 """The wizard's questions. Each asks again until the answer is usable."""
 
+import sys
 from collections.abc import Mapping
 
 import click
@@ -45,7 +46,8 @@ def _scheme(address: str) -> str:
 def ask_key(question: str) -> str:
     """Empty if the user gives none."""
     while True:
-        key: str = click.prompt(question, default="", show_default=False, hide_input=True).strip()
+        # A hidden prompt reads the terminal itself, and would wait there while the answer lies in a pipe.
+        key: str = click.prompt(question, default="", show_default=False, hide_input=sys.stdin.isatty()).strip()
         if key.isascii() and key.isprintable():
             return key
         click.echo("That holds a character that no key has. Paste it again.")
