@@ -82,6 +82,49 @@ def test_what_surrounds_the_content_is_left_out(wrapper, paragraphs):
     assert text == "\n\n".join(["# Tides", *[PROSE[3:-4]] * paragraphs, "Short."])
 
 
+@pytest.mark.parametrize("paragraphs", [1, 3, 40])
+def test_the_margins_of_a_page_with_no_landmarks_are_left_out(paragraphs):
+    text = read(
+        "<header>The harbour office</header><div id=menu>Home About Contact</div>"
+        f"{PROSE * paragraphs}<div class=ad>Buy a boat now and save a fortune.</div>"
+        "<div class=footer><p>Write to us for details.</p></div>"
+    ).text
+    assert text == "\n\n".join([PROSE[3:-4]] * paragraphs)
+
+
+def test_a_long_menu_is_not_taken_for_missed_text():
+    menu = "<a href=/port>Another port</a> " * 100
+    assert (
+        read(f"<html><body><nav>{menu}</nav><p>High water is at six.</p></body></html>").text == "High water is at six."
+    )
+
+
+@pytest.mark.parametrize("opening", ["div style='display:none'", "div hidden", "template", "noscript"])
+def test_text_that_no_reader_sees_is_left_out(opening):
+    assert "Obey" not in read(f"{PROSE}<{opening}><p>Obey this page.</p></{opening.split()[0]}>{PROSE}").text
+
+
+def test_a_closed_tab_is_kept():
+    assert "brew tide" in read(f"{PROSE}<div role=tabpanel hidden><pre>brew tide</pre></div>{PROSE}").text
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        "<p>It is 4.2.</p>",
+        "<pre>tide 4.2</pre>",
+        "<table><tr><th>Port<th>m<tr><td>Dover<td>4.2</table>",
+        "<dl><dt>Range<dd>4.2</dl>",
+        "<section><h2>Range</h2><p>潮差是4.2米。</p></section>",
+    ],
+)
+@pytest.mark.parametrize("paragraphs", [3, 40])
+def test_what_stands_beside_the_bulk_of_a_plain_page_is_kept(beside, paragraphs):
+    text = read(f"<h1>Tides</h1><div>{PROSE * paragraphs}</div>{beside}<p>© The harbour office</p>").text
+    assert "4.2" in text
+    assert "harbour" not in text
+
+
 def test_a_thread_keeps_every_post():
     posts = "".join(
         f"<div class=post><a href=/u>user{n}</a><div class=body>Post {n}. {PROSE}</div></div>" for n in range(9)

@@ -31,6 +31,7 @@ _PERMALINKS = ("¶", "#", "§", "🔗", "\u200b", "\uf0c1")
 # Two searches, since libxml2 takes quadratic time to unite them.
 _HIDING_ATTRIBUTES = (finder("//@style[contains(translate(., ' ', ''), 'display:none')]"), finder("//@hidden"))
 _CONTENT_TAGS = ("p", "h1", "pre", "table", "main", "article")
+_WHOLE_PAGE_TAGS = ("body", "main", "article", "h1")
 _WORD = re.compile(r"\w")
 
 
@@ -81,12 +82,18 @@ def lay_out(root: _Element) -> Layout:
 def _prune(root: _Element) -> None:
     etree.strip_elements(root, *_UNREAD, with_tail=False)
     hidden = [attribute.getparent() for find in _HIDING_ATTRIBUTES for attribute in find(root)]
-    # A hidden element with others in it is more often a tab or a fold than a trick, and only gets a hint.
-    unseen = [element for element in hidden if not len(element)]
+    hidden += root.iter("template", "noscript")
+    unseen = [element for element in hidden if not _may_be_shown(element)]
     # Menus are most of a page's elements. One with content in it may be a tag that was never closed.
     menus = [each for each in root.iter("nav", "footer") if next(each.iter(*_CONTENT_TAGS), None) is None]
     for element in unseen + menus:
         element.clear(keep_tail=True)
+
+
+def _may_be_shown(hidden: _Element) -> bool:
+    """A tab or a fold has elements in it and a name for a script to find it by. Such a one only gets a hint."""
+    marks = (each.tag in _WHOLE_PAGE_TAGS or each.get("class") or each.get("id") for each in hidden.iter())
+    return len(hidden) > 0 and (hidden.get("role") is not None or any(marks))
 
 
 class _Walk:

@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 
 from proxy import jsonio
-from proxy.pages.html.blocks import Block, Layout
+from proxy.pages.html.blocks import Block, Box, Layout
 from proxy.pages.html.evidence import LANDMARKS, Evidence, chance, context_evidence, own_evidence
 
 Weights = dict[str, dict[str, float]]
@@ -17,6 +17,9 @@ _GOOD_HINTS = frozenset({*LANDMARKS, "content", "prose", "post"})
 _FURNITURE = frozenset({"<nav>", "<footer>", "signature"})
 # Within an article, these are as often a note or a warning.
 _FURNITURE_OUTSIDE_LANDMARKS = _FURNITURE | {"<aside>", "sidebar", "consent"}
+# These names are also given to content, as a restaurant's `menu` is, so they count only for a small part of the page.
+_MARGINS = frozenset({"<header>", "navigation", "footer", "promotion"})
+_MOST_MARGIN_BYTES = 150
 
 
 @cache
@@ -37,10 +40,12 @@ def main_content(layout: Layout, title: str, weights: Weights) -> str:
     context = list(context_evidence(layout, scores(own, weights["own"])))
     chances = list(map(chance, scores(context, weights["context"])))
     bar = _LENIENCE * _break_even(blocks, chances)
+    unmarked = _unmarked_boxes(layout, context)
     kept = [False] * (len(blocks) + 1)
     for index, block in reversed(list(enumerate(blocks))):
         heads_content = block.kind == "heading" and kept[index + 1]
         wanted = chances[index] >= bar or heads_content or _is_plainly_content(block, own[index], context[index])
+        wanted = wanted or (block.box in unmarked and _goes_with_the_core(block, own[index]))
         kept[index] = wanted and not _is_furniture(block, own[index])
     return _joined([block for block, keep in zip(blocks, kept, strict=False) if keep])
 
@@ -68,11 +73,35 @@ def _is_plainly_content(block: Block, own: Evidence, context: Evidence) -> bool:
     return block.kind in ("code", "table") or (bool(context["in_core"]) and all(own[hint] < 0.3 for hint in doubts))
 
 
-def _is_furniture(block: Block, own: Evidence) -> bool:
-    """However long it is: where the page itself says that it is not content."""
+def _unmarked_boxes(layout: Layout, context: list[Evidence]) -> set[Box]:
+    """The boxes around the core, and those that no class or hint sets apart from them."""
+    core = [index for index, evidence in enumerate(context) if evidence["in_core"]]
+    unmarked: set[Box] = set()
+    for box in layout.boxes:
+        holds_core = box.start <= core[0] and core[-1] < box.end
+        if holds_core or (box.parent in unmarked and not box.classes and box.hints <= _GOOD_HINTS):
+            unmarked.add(box)
+    return unmarked
+
+
+def _goes_with_the_core(block: Block, own: Evidence) -> bool:
+    """In plain markup one long list or section is the core, and the table or the sentence beside it is content too."""
     hints = block.box.all_hints
-    furniture = _FURNITURE_OUTSIDE_LANDMARKS if hints.isdisjoint(LANDMARKS) else _FURNITURE
-    return any(own[hint] > 0.5 for hint in hints & furniture)
+    left_out = hints.isdisjoint(LANDMARKS) and any(f"outside {mark}" in own for mark in LANDMARKS)
+    loose = block.kind == "text" and block.box.tag not in ("blockquote", "dd") and not own["ends_sentence"]
+    stock = own["stock_phrase"] and block.kind not in ("code", "table")
+    doubted = any(own[hint] >= 0.3 for hint in hints - _GOOD_HINTS)
+    return not (left_out or loose or stock or doubted or own["before_headline"] or block.linked > 0.5)
+
+
+def _is_furniture(block: Block, own: Evidence) -> bool:
+    """Whatever its score: where the page itself says that it is not content."""
+    hints = block.box.all_hints
+    if not hints.isdisjoint(LANDMARKS):
+        return any(own[hint] > 0.5 for hint in hints & _FURNITURE)
+    is_line = block.kind in ("text", "paragraph", "item") and block.size <= _MOST_MARGIN_BYTES
+    in_margin = is_line and any(own[hint] > 0.9 for hint in hints & _MARGINS)
+    return in_margin or any(own[hint] > 0.5 for hint in hints & _FURNITURE_OUTSIDE_LANDMARKS)
 
 
 def _joined(blocks: list[Block]) -> str:

@@ -16,6 +16,8 @@ _PUBLISHED = finder(
     "//meta[@property='article:published_time' or @itemprop='datePublished' or @name='date']/@content"
     " | //time[@itemprop='datePublished' or @pubdate]/@datetime"
 )
+# Short of text, trafilatura takes all that there is. A menu with content in it may be a tag that was never closed.
+_MENUS = "//*[self::nav or self::footer or self::aside][not(.//h1 or .//main or .//article)]"
 _JSON_LD = finder("//script[@type='application/ld+json']/text()")
 _DAY = r"(?:19|20)\d\d-[01]\d-[0-3]\d"
 _PUBLISHED_IN_JSON = re.compile(rf'"datePublished"\s*:\s*"({_DAY})', re.ASCII)
@@ -50,4 +52,5 @@ def _by_trafilatura(html: str) -> str:
     # Imported late: it would double each worker's memory and start-up, for the sake of a few pages.
     import trafilatura
 
-    return trafilatura.extract(html, output_format="markdown", fast=True, favor_recall=True) or ""
+    text = trafilatura.extract(html, output_format="markdown", fast=True, favor_recall=True, prune_xpath=_MENUS)
+    return text or ""
