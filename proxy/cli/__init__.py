@@ -1,5 +1,7 @@
 """The `sidelight` command. Each subcommand is the `command` of a module here, imported only when it is asked for."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -32,3 +34,6 @@ class _Commands(click.Group):
 @config_option
 def main() -> None:
     """Give any model web search: point your agent's base URL at Sidelight."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows, or the C locale, cannot encode every result.
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -24,7 +24,11 @@ async def serve_search(exchange: Exchange) -> None:
         raise ApiError(403, refusal)
     outcome = await searcher.search(config, call, caller)
     if outcome.error:
-        causes = [f"{attempt.provider}: {attempt.detail}" for attempt in outcome.attempts if attempt.detail]
+        causes = [
+            f"{attempt.provider}: {attempt.detail}"
+            for attempt in outcome.attempts
+            if attempt.detail not in outcome.reason
+        ]
         failure = ApiError(_STATUSES.get(outcome.error, 502), " | ".join([outcome.reason or outcome.error, *causes]))
         # The search has its own log line.
         failure.for_log = outcome.error

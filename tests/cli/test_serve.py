@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 
 import pytest
 
@@ -107,3 +108,10 @@ async def test_the_working_directorys_config_is_never_read(configure, tmp_path, 
     (tmp_path / "config.json").write_text(json.dumps({"search": {"enabled": False}}))
     assert (await run_command("search", "tides", cwd=tmp_path)).status == 0
     assert searx.queries == ["tides"]
+
+
+async def test_output_that_the_terminal_cannot_encode_is_escaped(configure, searx):
+    configure()
+    searx.results[0]["title"] = "潮汐"
+    finished = await run_command("search", "tides", env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert (finished.status, "\\u6f6e" in finished.stdout) == (0, True)
