@@ -2,10 +2,16 @@
 
 import asyncio
 import io
+import signal
 
 from tests.support.process import SIDELIGHT
 
 ENTER = ""
+
+
+def _heed_ctrl_c():
+    """A test run that was started in the background ignores SIGINT, and its children would inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class Terminal:
@@ -13,7 +19,9 @@ class Terminal:
         import pexpect
 
         program, *words = map(str, [*SIDELIGHT, *arguments])
-        self.child = pexpect.spawn(program, words, encoding="utf-8", timeout=60, dimensions=(50, 200))
+        self.child = pexpect.spawn(
+            program, words, encoding="utf-8", timeout=60, dimensions=(50, 200), preexec_fn=_heed_ctrl_c
+        )
         self.child.logfile_read = self._screen = io.StringIO()
 
     @property
