@@ -129,6 +129,8 @@ class _Supervisor:
             folder.scratch.mkdir(exist_ok=True)
             write_settings(folder.settings, port)
             folder.write_state(State(port, launch.runtime))
+            # Only a start clears it, so a rival supervisor that was still waiting for the lock obeys a stop too.
+            folder.stop_request.unlink(missing_ok=True)
             self._spawn(launch)
         deadline = time.monotonic() + launch.ready_within_s
         while not (state := await self._state_if_ready()):

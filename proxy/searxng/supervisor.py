@@ -48,7 +48,6 @@ class Supervisor:
 
     def run(self) -> None:
         state = State(self._launch.port, self._launch.runtime)
-        self._folder.stop_request.unlink(missing_ok=True)
         delay = _FIRST_DELAY_S
         while self._wanted():
             began = time.monotonic()

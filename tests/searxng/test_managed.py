@@ -5,6 +5,7 @@ import re
 import signal
 import socket
 
+import psutil
 import pytest
 import yaml
 
@@ -107,6 +108,14 @@ async def test_two_starts_at_once_make_one_instance(installed, calls):
     statuses = await asyncio.gather(start(), start())
 
     assert [status.running for status in statuses] == [True, True]
+    assert len(calls()) == 1
+
+
+async def test_the_loser_of_two_starts_does_not_take_over_after_a_stop(installed, calls, home):
+    await asyncio.gather(start(), start())
+    await asyncio.to_thread(Folder(home).stop_supervisor)
+
+    await until(lambda: not any(str(home) in (p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"])))
     assert len(calls()) == 1
 
 
