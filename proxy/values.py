@@ -1,7 +1,7 @@
 """The values that cross layers. Wire data stays in dicts; only search, fetching and the ledger are neutral."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from proxy.domains import Domains
 
@@ -24,6 +24,10 @@ ErrorCode = Literal[
     "unsupported_content_type",
     "content_too_large",
 ]
+
+
+def recency_named(name: str) -> Recency | None:
+    return next((recency for recency in get_args(Recency) if recency == name.lower()), None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +76,10 @@ class Result:
     @property
     def content(self) -> tuple[str, ...]:
         return self.passages or ((self.snippet,) if self.snippet else ())
+
+    def in_searxng_shape(self) -> dict[str, str | None]:
+        content = "\n\n".join(self.content)
+        return {"url": self.url, "title": self.title, "content": content, "publishedDate": self.date, "note": self.note}
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from yarl import URL
 
 from proxy.admin.assets import asset
 from proxy.config.hosts import is_loopback
+from proxy.upstream.headers import ADMIN_COOKIE
 
 CSRF_HEADER = "X-CSRF-Token"
 
@@ -87,8 +88,8 @@ def _foreign(request: web.Request) -> str | None:
 
 
 def _cookie_name(request: web.Request) -> str:
-    """The proxy strips cookies with this prefix before relaying. The port lets two instances share a browser."""
-    return f"sidelight_admin_{request.url.port}"
+    """The port lets two instances share a browser."""
+    return f"{ADMIN_COOKIE}_{request.url.port}"
 
 
 def _same(given: str, expected: str) -> bool:

@@ -73,21 +73,19 @@ async def _search(file: "ConfigFile", call: SearchCall) -> Outcome:
 
 
 def _report(query: str, outcome: Outcome, file: "ConfigFile") -> Json:
-    from proxy.context import search_text
-    from proxy.search.render import render
+    from proxy.search.render import context_block
 
-    settings = file.current.search
-    sources = render(outcome.results, settings.template, settings.max_chars_per_turn)
     return {
         "query": query,
         "provider": outcome.provider,
         "cached": outcome.cached,
-        "results": [
-            {"url": r.url, "title": r.title, "content": "\n\n".join(r.content), "publishedDate": r.date, "note": r.note}
-            for r in outcome.results
-        ],
+        "results": [result.in_searxng_shape() for result in outcome.results],
         "attempts": [asdict(attempt) | {"ms": round(attempt.ms, 1)} for attempt in outcome.attempts],
-        **({"error": outcome.reason} if outcome.error else {"context": search_text(s.text for s in sources)}),
+        **(
+            {"error": outcome.reason}
+            if outcome.error
+            else {"context": context_block(outcome.results, file.current.search)}
+        ),
     }
 
 

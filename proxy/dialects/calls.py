@@ -2,12 +2,12 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
 from proxy.context import error_text, page_text, search_text
 from proxy.dialects.tools import Tool
 from proxy.jsonio import Json, loads, loads_object
-from proxy.values import ErrorCode, FetchCall, Page, Recency, SearchCall, Source
+from proxy.values import ErrorCode, FetchCall, Page, SearchCall, Source, recency_named
 
 NOT_AN_OBJECT = "invalid_json"
 """Where arguments must be an object and the model wrote none, what it did write goes under this key."""
@@ -96,7 +96,7 @@ def _search(tool: Tool, arguments: Json) -> SearchCall | ErrorCode:
         return "query_too_long"
     count = str(arguments.get("result_count"))
     wanted = int(count) if count.isdecimal() and len(count) < 10 else 0
-    recency = next((name for name in get_args(Recency) if name == str(arguments.get("recency")).lower()), None)
+    recency = recency_named(str(arguments.get("recency")))
     return SearchCall(query, wanted or tool.default_count, recency, tool.domains, tool.country)
 
 

@@ -10,7 +10,7 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
-from proxy import __version__
+from proxy import USER_AGENT
 from proxy.domains import Domains
 from proxy.pages.guard import Guard
 from proxy.pages.media import kind_of
@@ -21,7 +21,7 @@ MOST_MIB = {"html": 10, "text": 10, "pdf": 32, "unlabelled": 32}
 _CHUNK_BYTES = 1 << 16
 _REDIRECTS = (301, 302, 303, 307, 308)
 _HEADERS = {
-    "User-Agent": f"Mozilla/5.0 (compatible; Sidelight/{__version__})",
+    "User-Agent": f"Mozilla/5.0 (compatible; {USER_AGENT})",
     "Accept": "text/html,application/xhtml+xml,text/markdown,text/plain;q=0.9,application/pdf;q=0.9,*/*;q=0.5",
 }
 _NOT_PUBLIC = "the address is not public; to read it, add its host or range to search.pages.allow_private"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from proxy.config.schema import Search
 from proxy.context import search_text
 from proxy.values import Result, Source
 
@@ -30,6 +31,11 @@ def render(results: Sequence[Result], template: str | None, max_chars: int) -> t
             share = max(0, share - max(excess // len(results), share // 20, 1))
         else:
             results.pop()
+
+
+def context_block(results: Sequence[Result], settings: Search) -> str:
+    """The text that a model would get, if this were its turn's only search."""
+    return search_text(source.text for source in render(results, settings.template, settings.max_chars_per_turn))
 
 
 def _source(rank: int, result: Result, template: str | None, share: int) -> Source:

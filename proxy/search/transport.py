@@ -13,14 +13,14 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from proxy import __version__, jsonio
+from proxy import USER_AGENT, jsonio
 from proxy.search.failure import Failure
 from proxy.search.outbound import Outbound, is_socks
 from proxy.search.reply import Reply
 from proxy.search.vendor import Request
 
 _MOST_REPLY_MIB = 8
-_HEADERS = {"User-Agent": f"Sidelight/{__version__}", "Accept": "application/json"}
+_HEADERS = {"User-Agent": USER_AGENT, "Accept": "application/json"}
 
 
 class Transport:

@@ -60,10 +60,10 @@ class Outlet:
         self.response = web.Response(status=status, body=body, headers=self._with_cors(CIMultiDict(headers)))
         await self.response.prepare(self._request)
 
-    async def json(self, status: int, document: Json | bytes, headers: Mapping[str, str] | None = None) -> None:
+    async def json(self, status: int, document: Json, headers: Mapping[str, str] | None = None) -> None:
         headers = CIMultiDict(headers or {})
         headers["Content-Type"] = "application/json"
-        await self.whole(status, document if isinstance(document, bytes) else dumps(document), headers)
+        await self.whole(status, dumps(document), headers)
 
     async def end(self) -> None:
         assert self.response is not None
@@ -71,10 +71,6 @@ class Outlet:
         self._last_write = self._loop.time()
         self._writes_pending += 1
         await self.response.write_eof()
-
-    def abort(self) -> None:
-        if transport := self._request.transport:
-            transport.abort()
 
     def break_off(self) -> None:
         """Ends the connection without ending the body, so that the client sees a failure after what it was sent."""
@@ -93,7 +89,8 @@ class Outlet:
     def _tick(self) -> None:
         quiet_s = self._loop.time() - self._last_write
         if self._writes_pending and quiet_s * 1000 >= self._listen.stall_timeout_ms:
-            self.abort()
+            if transport := self._request.transport:
+                transport.abort()
             return
         due_in_s = self._interval_s - quiet_s
         if due_in_s <= 0.002:

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import get_args
 
 from proxy.config.fields import language_tag
-from proxy.context import search_text
 from proxy.dialects.errors import ApiError, invalid
 from proxy.jsonio import Json
-from proxy.search.render import render
+from proxy.search.render import context_block
 from proxy.server.exchange import Exchange
-from proxy.values import Recency, SearchCall
+from proxy.values import Recency, SearchCall, recency_named
 
 _STATUSES = {"too_many_requests": 429, "invalid_tool_input": 400, "query_too_long": 400}
 
@@ -33,24 +32,19 @@ async def serve_search(exchange: Exchange) -> None:
         # The search has its own log line.
         failure.for_log = outcome.error
         raise failure
-    sources = render(outcome.results, config.search.template, config.search.max_chars_per_turn)
     results = [
         {
-            "url": result.url,
-            "title": result.title,
-            "content": "\n\n".join(result.content),
-            "publishedDate": result.date,
+            **result.in_searxng_shape(),
             "engine": outcome.provider,
             "engines": [outcome.provider],
             "positions": [rank],
             "score": 1 / rank,
             "category": "general",
-            "note": result.note,
         }
         for rank, result in enumerate(outcome.results, 1)
     ]
     reply: Json = {"query": call.query, "results": results, "provider": outcome.provider, "cached": outcome.cached}
-    reply["context"] = search_text(source.text for source in sources)
+    reply["context"] = context_block(outcome.results, config.search)
     reply |= {key: [] for key in ("answers", "corrections", "infoboxes", "suggestions", "unresponsive_engines")}
     await exchange.outlet.json(200, reply)
 
@@ -61,7 +55,7 @@ def error_shape(error: ApiError) -> Json:
 
 def _call(fields: Mapping[str, str]) -> SearchCall:
     query, count = fields.get("q", "").strip(), fields.get("count", "")
-    recency = next((name for name in get_args(Recency) if name == fields.get("time_range", "").lower()), None)
+    recency = recency_named(fields.get("time_range", ""))
     if not query:
         raise invalid("the query is missing; pass it as q")
     if fields.get("format", "json").lower() != "json":

@@ -8,7 +8,8 @@ from proxy.config.schema import Upstream
 from proxy.upstream.address import address_of
 
 KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
-_ADMIN_COOKIE = "sidelight_admin"
+ADMIN_COOKIE = "sidelight_admin"
+"""How the name of the Admin UI's cookie begins. Browsers send it to our port too, and it must go no further."""
 _HOP_BY_HOP = {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"}
 _HOP_BY_HOP |= {"proxy-authenticate", "proxy-authorization", "proxy-connection"}
 # We have judged the Origin ourselves, and a model server that saw it would judge it again by its own list.
@@ -55,7 +56,7 @@ def outgoing(
             del headers[name]
     if "cookie" in headers:
         cookies = [cookie.strip() for line in headers.popall("cookie") for cookie in line.split(";")]
-        if forwards and (kept := [cookie for cookie in cookies if not cookie.startswith(_ADMIN_COOKIE)]):
+        if forwards and (kept := [cookie for cookie in cookies if not cookie.startswith(ADMIN_COOKIE)]):
             headers["Cookie"] = "; ".join(kept)
     if own_key:
         # Anthropic takes an API key in x-api-key alone. Other servers that speak Messages differ in which they read.

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 from proxy.config.schema import Upstream
+from proxy.dialects.messages.whole import PROMPT_COUNTS
 from proxy.dialects.turn import tokens
 from proxy.jsonio import Json
 from proxy.values import Caller, Entry
@@ -45,9 +46,7 @@ class Meter:
             with suppress(ValueError, RecursionError, AttributeError):
                 counts, _ = _read_value(window[len(_KEY) :].lstrip(b": \t\r\n").decode("latin-1"))
                 usage |= {name: count for name, count in counts.items() if count}
-        # Messages counts cached tokens apart from the rest of the prompt.
-        parts = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-        prompt = tokens(usage, "prompt_tokens") or sum(tokens(usage, part) for part in parts)
+        prompt = tokens(usage, "prompt_tokens") or sum(tokens(usage, part) for part in PROMPT_COUNTS)
         output = tokens(usage, "completion_tokens") or tokens(usage, "output_tokens")
         prices = self._upstream.usd_per_million
         return Entry(

@@ -11,10 +11,10 @@ from proxy.admin.draft import Draft
 from proxy.admin.form import without_keys
 from proxy.admin.views.exchange import RUNTIME, FormInput, read, reply
 from proxy.config.schema import Config
-from proxy.context import error_text, search_text
+from proxy.context import error_text
 from proxy.jsonio import Json
 from proxy.search.plan import plan
-from proxy.search.render import render
+from proxy.search.render import context_block
 from proxy.upstream.client import UpstreamError
 from proxy.upstream.probe import list_models, spoken_dialects
 from proxy.values import Caller, Result, SearchCall
@@ -45,7 +45,6 @@ async def try_search(request: web.Request) -> web.Response:
     caller = Caller(scope="admin", client="admin", environment_class=config.upstreams[0].environment_class)
     start = time.perf_counter()
     outcome = await runtime.searcher.search(config, SearchCall(trial.query), caller, trial=True)
-    sources = render(outcome.results, config.search.template, config.search.max_chars_per_turn)
     report = {
         "ms": (time.perf_counter() - start) * 1000,
         "provider": outcome.provider,
@@ -56,7 +55,7 @@ async def try_search(request: web.Request) -> web.Response:
             {"url": result.url, "title": result.title, "read": _was_read(result, config), "note": result.note}
             for result in outcome.results
         ],
-        "context": error_text(outcome.error) if outcome.error else search_text(source.text for source in sources),
+        "context": error_text(outcome.error) if outcome.error else context_block(outcome.results, config.search),
     }
     return reply(without_keys(report, config))
 

@@ -16,14 +16,13 @@ from proxy.dialects.errors import ApiError, cut_short
 from proxy.dialects.ids import Kind
 from proxy.dialects.messages import blocks
 from proxy.dialects.messages.history import History, blocks_of
-from proxy.dialects.messages.whole import TEXT_FIELDS, block_events
+from proxy.dialects.messages.whole import PROMPT_COUNTS, TEXT_FIELDS, block_events
 from proxy.dialects.records import Records
 from proxy.dialects.tools import Offer
 from proxy.dialects.turn import Turn, tokens
 from proxy.jsonio import Json, loads_object
 
 _FIELDS = TEXT_FIELDS | {"input_json_delta": "partial_json"}
-_PROMPT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _LEAST_THINKING_BUDGET = 1024
 
 
@@ -230,9 +229,9 @@ class MessagesTurn(Turn):
         elif delta.get("stop_reason") in (None, "tool_use"):
             delta["stop_reason"] = "end_turn"
         # Clients lay this over the first round's counts, so each of those must be replaced.
-        usage = {name: 0 for name in _PROMPT_COUNTS if name in self._message["usage"]} | self._usage
+        usage = {name: 0 for name in PROMPT_COUNTS if name in self._message["usage"]} | self._usage
         usage["output_tokens"] = self.output_tokens
-        if not any(tokens(usage, name) for name in _PROMPT_COUNTS):
+        if not any(tokens(usage, name) for name in PROMPT_COUNTS):
             usage["input_tokens"] = self._prompt_tokens(0)
         if any(tool.shown for tool in self.offer.tools.values()):
             done = [answer.call.tool.kind for answer in self.answers if not answer.error]

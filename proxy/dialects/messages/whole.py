@@ -2,6 +2,8 @@
 
 from proxy.jsonio import Json, dumps_text
 
+PROMPT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+"""Messages counts cached tokens apart from the rest of the prompt."""
 TEXT_FIELDS = {"text_delta": "text", "thinking_delta": "thinking", "signature_delta": "signature"}
 
 
